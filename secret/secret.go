@@ -1,0 +1,75 @@
+// Package secret keeps known secret values out of text that leaves the process.
+package secret
+
+import (
+	"cmp"
+	"encoding/json"
+	"io"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+)
+
+// Mask stands in for a secret.
+const Mask = "[secret]"
+
+// minLength keeps a placeholder key such as "x" from blanking ordinary words.
+const minLength = 6
+
+// Scrubber masks the values it was given. The zero value masks nothing. It is safe for concurrent use.
+type Scrubber struct {
+	mu        sync.Mutex
+	spellings atomic.Pointer[[]string]
+}
+
+// Add makes the Scrubber mask these values, also where JSON or a URL has escaped them.
+func (s *Scrubber) Add(values ...string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	spellings := slices.Clone(s.known())
+	for _, value := range values {
+		if len(value) < minLength {
+			continue
+		}
+		quoted, _ := json.Marshal(value) // a string always encodes
+		unescapedHTML := strings.NewReplacer(`\u003c`, "<", `\u003e`, ">", `\u0026`, "&")
+		inJSON := string(quoted[1 : len(quoted)-1])
+		spellings = append(spellings, value, inJSON, unescapedHTML.Replace(inJSON), url.QueryEscape(value), url.PathEscape(value))
+	}
+	// Longest first, so that a secret which contains another is masked whole.
+	slices.SortFunc(spellings, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
+	spellings = slices.Compact(spellings)
+	s.spellings.Store(&spellings)
+}
+
+func (s *Scrubber) known() []string {
+	if spellings := s.spellings.Load(); spellings != nil {
+		return *spellings
+	}
+	return nil
+}
+
+// Scrub returns text with every known secret masked.
+func (s *Scrubber) Scrub(text string) string {
+	for _, spelling := range s.known() {
+		text = strings.ReplaceAll(text, spelling, Mask)
+	}
+	return text
+}
+
+// Writer scrubs each write on its own, which suits a logger that writes a line at a time.
+func (s *Scrubber) Writer(out io.Writer) io.Writer { return scrubbingWriter{s, out} }
+
+type scrubbingWriter struct {
+	scrubber *Scrubber
+	out      io.Writer
+}
+
+func (w scrubbingWriter) Write(line []byte) (int, error) {
+	if _, err := io.WriteString(w.out, w.scrubber.Scrub(string(line))); err != nil {
+		return 0, err
+	}
+	return len(line), nil
+}
