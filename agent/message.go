@@ -28,6 +28,9 @@ type Message struct {
 	// CallID and IsError are on tool messages only.
 	CallID  CallID `json:"call_id,omitempty"`
 	IsError bool   `json:"is_error,omitempty"`
+
+	// FromHarness marks text that neither a person nor a tool wrote. It may repeat the model's words.
+	FromHarness bool `json:"from_harness,omitempty"`
 }
 
 // ToolCall is the model's wish to use a tool.

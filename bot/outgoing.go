@@ -11,6 +11,8 @@ type Outgoing struct {
 	Place agent.Place
 	// Key is unique to this message: up to 25 letters, digits and dashes.
 	Key string
+	// For is the person being answered, if there is one.
+	For agent.PersonID
 
 	// Markdown is untrusted. The adapter renders it so that it pings nobody and unfurls nothing.
 	Markdown string

@@ -64,6 +64,8 @@ type Traits struct {
 	DraftsPerMinute int
 	// ShowsActivity means that tool calls are worth a draft even before there is any text.
 	ShowsActivity bool
+	// KeepsActivity means that tool calls are worth a finished message that has no Markdown at all.
+	KeepsActivity bool
 
 	// DefaultApprover approves when no rule says who does. Empty means the requester.
 	DefaultApprover policy.Principal
