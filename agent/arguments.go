@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -81,6 +82,14 @@ func (a Arguments) String() string {
 func (a Arguments) Members() []Argument {
 	members, _ := objectMembers([]byte(a.String())) // frozen text is always an object
 	return members
+}
+
+// Equal reports whether both have the same members, in any order.
+func (a Arguments) Equal(other Arguments) bool {
+	sorted := func(arguments Arguments) []Argument {
+		return slices.SortedFunc(slices.Values(arguments.Members()), func(x, y Argument) int { return strings.Compare(x.Name, y.Name) })
+	}
+	return slices.EqualFunc(sorted(a), sorted(other), func(x, y Argument) bool { return x.Name == y.Name && bytes.Equal(x.Value, y.Value) })
 }
 
 // MarshalJSON writes the object itself.

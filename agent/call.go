@@ -16,6 +16,8 @@ type Call struct {
 	Phase     CallPhase `json:"phase"`
 	// SetAside means that the turn moved on without the outcome.
 	SetAside bool `json:"set_aside,omitempty"`
+	// EditedBy is the last person other than the requester to change Arguments.
+	EditedBy *Person `json:"edited_by,omitempty"`
 	// Note goes before the outcome, to tell the model what happened on the way.
 	Note string `json:"note,omitempty"`
 	// Provider and ReplyProvider let a late outcome repeat the call as its provider demands.

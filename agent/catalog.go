@@ -30,6 +30,9 @@ type Server struct {
 	Runner Runner
 }
 
+// BuiltinServer is the name of the server that holds Countersign's own tools.
+const BuiltinServer = "builtin"
+
 // ServerStatus says whether a server can take calls.
 type ServerStatus string
 

@@ -16,7 +16,7 @@ const squeezedResultBytes = 2000
 
 // WithdrawTool lets the model take back a call that is waiting for approval. It is offered only
 // while there is one, and the Conversation's caller carries it out.
-var WithdrawTool, _ = newTool(Server{Name: "builtin"}, ToolSpec{
+var WithdrawTool, _ = newTool(Server{Name: BuiltinServer}, ToolSpec{
 	Name:        "withdraw_request",
 	Description: "Withdraw a call of this person's that is waiting for approval, when they no longer want it as it is.",
 	Schema:      json.RawMessage(`{"type":"object","properties":{"call_id":{"type":"string"}},"required":["call_id"]}`),

@@ -34,16 +34,20 @@ type ArgumentProblem struct {
 	Text string
 }
 
+func (p ArgumentProblem) String() string {
+	if len(p.Path) == 0 {
+		return p.Text
+	}
+	return strings.Join(p.Path, ".") + ": " + p.Text
+}
+
 // InvalidArguments lists why a tool cannot take some arguments.
 type InvalidArguments []ArgumentProblem
 
 func (problems InvalidArguments) Error() string {
 	lines := make([]string, len(problems))
 	for i, problem := range problems {
-		lines[i] = problem.Text
-		if len(problem.Path) > 0 {
-			lines[i] = strings.Join(problem.Path, ".") + ": " + problem.Text
-		}
+		lines[i] = problem.String()
 	}
 	return "the arguments do not fit the tool's schema: " + strings.Join(lines, "; ")
 }

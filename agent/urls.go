@@ -87,4 +87,6 @@ func mentions(text, url string) bool {
 	}
 }
 
-func isURLBoundary(b byte) bool { return b <= ' ' || b >= 0x80 || strings.IndexByte("\"'`<>()[]{}|\\*", b) >= 0 }
+func isURLBoundary(b byte) bool {
+	return b <= ' ' || b >= 0x80 || strings.IndexByte("\"'`<>()[]{}|\\*", b) >= 0
+}

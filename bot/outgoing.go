@@ -16,6 +16,9 @@ type Outgoing struct {
 
 	// Markdown is untrusted. The adapter renders it so that it pings nobody and unfurls nothing.
 	Markdown string
+	// AddedFence is the end of Markdown that only closes an open code block. A platform that appends
+	// to a Draft leaves it off.
+	AddedFence string
 	// Draft means that an Edit will follow. Markdown then mostly grows at its end, but may start again.
 	Draft bool
 	// Activity lists the tool calls made during this answer. A platform may ignore it.

@@ -17,8 +17,11 @@ const (
 	Deny  Action = "deny"
 )
 
-// DefaultExpiry is how long a request waits when no rule says.
-const DefaultExpiry = 72 * time.Hour
+// How long a request waits, and how often its approvers are reminded, when no rule says.
+const (
+	DefaultExpiry   = 72 * time.Hour
+	DefaultReminder = 24 * time.Hour
+)
 
 // Principal is an account or a platform's own group, as configuration writes it: "slack:U024BE7LH",
 // "slack:S0614TZR7" or "discord:role:41771983423143936".

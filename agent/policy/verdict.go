@@ -174,7 +174,7 @@ func (r Rule) expiry() time.Duration { return cmp.Or(r.Expires, DefaultExpiry) }
 func (r Rule) demand(defaultApprover Principal) Demand {
 	demand := Demand{
 		Approvers: r.Approvers, SelfApprove: r.SelfApprove || len(r.Approvers) == 0, Quorum: max(r.Quorum, 1),
-		PostTo: r.PostTo, Expires: r.expiry(), RemindEvery: r.RemindEvery,
+		PostTo: r.PostTo, Expires: r.expiry(), RemindEvery: cmp.Or(r.RemindEvery, DefaultReminder),
 		EscalateTo: r.EscalateTo, EscalateAfter: r.EscalateAfter, Remember: r.Remember,
 	}
 	if len(r.Approvers) == 0 && defaultApprover != "" {

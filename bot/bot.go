@@ -1,0 +1,209 @@
+// Package bot runs threads. It stores what platforms hand it, gives each thread to one worker at a
+// time, drives the agent, collects approvals and delivers the answers.
+package bot
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/countersign/countersign/agent"
+	"github.com/countersign/countersign/agent/policy"
+	"github.com/countersign/countersign/secret"
+)
+
+// Options are a Bot's parts. All are required, except where a default is given.
+type Options struct {
+	Store     Store
+	Platforms []Platform
+	Tools     *agent.Registry
+	Settings  Settings
+	Secrets   *secret.Scrubber
+	Log       *slog.Logger
+	// Workers bounds the model and tool calls in flight.
+	Workers int
+	// Retention is how long an idle thread is kept. 0 is for ever.
+	Retention time.Duration
+	// Lease is how long a dead replica's threads wait for another. The default is 7 s.
+	Lease time.Duration
+	// Drain is how long running work may take to finish at shutdown. The default is 25 s.
+	Drain time.Duration
+}
+
+// Settings say how the bot behaves.
+type Settings struct {
+	Model        agent.Model
+	Instructions string
+	Limits       agent.Limits
+	// TurnsPerMinute bounds each person's messages. 0 is no limit.
+	TurnsPerMinute int
+	Policy         *policy.Policy
+	Access         Access
+	// Channels are keyed by Place.ChannelID.
+	Channels map[string]Channel
+}
+
+// Access says who may talk to the bot, by group names and principals. Deny wins. With no Allow,
+// each platform's default holds.
+type Access struct{ Allow, Deny []string }
+
+// Channel is what one channel does differently.
+type Channel struct {
+	// Instructions follow the general ones.
+	Instructions string
+	Model        agent.Model
+	// Tools, unless nil, are patterns for the only tools offered.
+	Tools []string
+}
+
+// Bot is one replica.
+type Bot struct {
+	options   Options
+	store     Store
+	log       *slog.Logger
+	settings  atomic.Pointer[Settings]
+	platforms map[string]*platform
+	directory *directory
+	coolDowns coolDowns
+	// draftsSpent maps a draftBudget to when it has room again.
+	draftsSpent sync.Map
+	started     time.Time
+
+	// slots has one entry for each model or tool call in flight.
+	slots chan struct{}
+	// claimNow wakes the claimer, and storeHealthy is what it last found.
+	claimNow     chan struct{}
+	storeHealthy atomic.Bool
+
+	// Shutdown has three steps: draining is closed, then work ends, then life does.
+	draining         chan struct{}
+	work, life       context.Context
+	endWork, endLife context.CancelFunc
+	// running counts sessions and their effects.
+	running sync.WaitGroup
+
+	mu       sync.Mutex
+	sessions map[ThreadID]*session
+}
+
+// platform is a Platform with its Traits read once.
+type platform struct {
+	Platform
+	traits Traits
+}
+
+// New makes a Bot that does nothing until Run.
+func New(options Options) *Bot {
+	if options.Lease == 0 {
+		options.Lease = 7 * time.Second
+	}
+	if options.Drain == 0 {
+		options.Drain = 25 * time.Second
+	}
+	b := &Bot{
+		options: options, store: options.Store, log: options.Log, started: time.Now(),
+		platforms: map[string]*platform{},
+		slots:     make(chan struct{}, options.Workers),
+		claimNow:  make(chan struct{}, 1),
+		draining:  make(chan struct{}),
+		sessions:  map[ThreadID]*session{},
+	}
+	for _, p := range options.Platforms {
+		b.platforms[p.Traits().Name] = &platform{p, p.Traits()}
+	}
+	b.directory = &directory{platforms: b.platforms}
+	b.settings.Store(&options.Settings)
+	return b
+}
+
+// Run serves until ctx ends or a platform stops. Then it lets running work finish and hands the
+// rest back to the store.
+func (b *Bot) Run(ctx context.Context) error {
+	b.life, b.endLife = context.WithCancel(context.WithoutCancel(ctx))
+	b.work, b.endWork = context.WithCancel(b.life)
+	var upkeep sync.WaitGroup
+	upkeep.Go(b.watchSignals)
+	upkeep.Go(b.renewLeases)
+
+	ctx, stopIntake := context.WithCancel(ctx)
+	defer stopIntake()
+	var intake errgroup.Group
+	intake.Go(func() error { b.claimThreads(ctx); return nil })
+	intake.Go(func() error { b.sweep(ctx); return nil })
+	for name, p := range b.platforms {
+		intake.Go(func() error {
+			defer stopIntake()
+			if err := p.Run(ctx, receiver{b}); err != nil && !errors.Is(err, context.Canceled) {
+				return fmt.Errorf("%s: %w", name, err)
+			}
+			return nil
+		})
+	}
+	<-ctx.Done()
+	close(b.draining)
+	stopWork := time.AfterFunc(b.options.Drain, b.endWork)
+	defer stopWork.Stop()
+	giveUp := time.AfterFunc(b.options.Drain+handBackTime, b.endLife)
+	defer giveUp.Stop()
+
+	err := intake.Wait()
+	b.running.Wait()
+	b.endLife()
+	upkeep.Wait()
+	return err
+}
+
+// handBackTime is how long interrupted threads get to record where they stood.
+const handBackTime = 3 * time.Second
+
+// Ready says why the bot cannot serve, or returns nil.
+func (b *Bot) Ready() error {
+	if b.isDraining() {
+		return errors.New("shutting down")
+	}
+	for name, p := range b.platforms {
+		if !p.Connected() {
+			return fmt.Errorf("%s is not connected", name)
+		}
+	}
+	if !b.storeHealthy.Load() {
+		return errors.New("the store does not answer")
+	}
+	return nil
+}
+
+func (b *Bot) isDraining() bool {
+	select {
+	case <-b.draining:
+		return true
+	default:
+		return false
+	}
+}
+
+// nudge sends on a channel of capacity one without waiting.
+func nudge(wake chan<- struct{}) {
+	select {
+	case wake <- struct{}{}:
+	default:
+	}
+}
+
+// pause waits, and reports false if ctx ended first.
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// backoff doubles from a quarter of a second to about a minute.
+func backoff(failures int) time.Duration { return 250 * time.Millisecond << min(failures, 8) }
