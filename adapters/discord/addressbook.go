@@ -196,7 +196,7 @@ func (p *Platform) sees(ctx context.Context, userID string, granted uint64, c ch
 }
 
 func mayWrite(granted uint64, c channel) bool {
-	needed := uint64(mayView | discordgo.PermissionSendMessages)
+	needed := toEnter(c) | discordgo.PermissionSendMessages
 	if c.isThread() {
 		needed = mayView | discordgo.PermissionSendMessagesInThreads
 	}

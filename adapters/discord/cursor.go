@@ -84,7 +84,7 @@ type cursor struct {
 // loadCursor fails only if ctx ends. The first start of all begins at the present.
 func loadCursor(ctx context.Context, p *Platform) (*cursor, bool) {
 	var stored []byte
-	if retry(ctx, p.log, "read the cursor", func() (err error) {
+	if insist(ctx, p.log, "read the cursor", func() (err error) {
 		stored, err = p.shared.Get(ctx, p.sharedKey("cursor"))
 		return err
 	}) != nil {

@@ -41,25 +41,27 @@ func (s *shard) inLane(ctx context.Context, lane string, after snowflake, job fu
 
 // deliver keeps trying, because Discord sends nothing twice.
 func (l *listener) deliver(ctx context.Context, m *message) {
-	err := retry(ctx, l.log, "store a message", func() error {
-		place, err := l.directory.place(ctx, m.GuildID, m.ChannelID)
-		if err != nil {
-			return err
+	var place agent.Place
+	if err := retry(ctx, l.log, "look up a channel", func() (err error) {
+		place, err = l.directory.place(ctx, m.GuildID, m.ChannelID)
+		return err
+	}); err != nil {
+		if ctx.Err() == nil {
+			l.log.Warn("dropped a message from a channel that cannot be read", "channel", m.ChannelID, "error", err)
 		}
-		incoming := l.translate(m, place)
-		if place.Thread == "" && !place.Direct {
-			if !incoming.Addressed {
-				return nil
-			}
-			if incoming.Place.Thread = l.rootOf(m); incoming.Place.Thread == m.ID {
-				l.threads.expect(m.ID, incoming.Text)
-			}
-		}
-		return l.receiver.Message(ctx, incoming)
-	})
-	if err != nil && ctx.Err() == nil {
-		l.log.Warn("dropped a message from a channel that cannot be read", "channel", m.ChannelID, "error", err)
+		return
 	}
+	incoming := l.translate(m, place)
+	if place.Thread == "" && !place.Direct {
+		if !incoming.Addressed {
+			return
+		}
+		if incoming.Place.Thread = l.rootOf(m); incoming.Place.Thread == m.ID {
+			l.threads.expect(m.ID, incoming.Text)
+		}
+	}
+	// If ctx ends first, the cursor stays behind this message and the next start finds it.
+	_ = insist(ctx, l.log, "store a message", func() error { return l.receiver.Message(ctx, incoming) })
 }
 
 func (p *Platform) translate(m *message, place agent.Place) bot.Incoming {

@@ -51,13 +51,22 @@ func permissions(g guild, m member, overwrites []overwrite) uint64 {
 
 // readableByAll is false as soon as anyone at all might be kept out of a channel.
 func readableByAll(guildID string, everyone uint64, c channel) bool {
+	needed := toEnter(c) | mayRead
 	for _, o := range c.Overwrites {
-		if o.Deny&mayView != 0 {
+		if o.Deny&needed != 0 {
 			return false
 		}
 		if o.ID == guildID {
 			everyone |= o.Allow
 		}
 	}
-	return everyone&mayView != 0
+	return everyone&needed == needed
+}
+
+// toEnter is what it takes to get at a channel's messages at all.
+func toEnter(c channel) uint64 {
+	if c.Type == discordgo.ChannelTypeGuildVoice || c.Type == discordgo.ChannelTypeGuildStageVoice {
+		return mayView | discordgo.PermissionVoiceConnect
+	}
+	return mayView
 }

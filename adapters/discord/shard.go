@@ -53,13 +53,12 @@ func (s *shard) run(ctx context.Context) error {
 	for pause := time.Duration(0); sleep(ctx, pause/2+rand.N(pause/2+1)); { //nolint:gosec // jitter
 		began := time.Now()
 		err := s.connect(ctx, &current)
-		if ctx.Err() != nil {
-			break
-		}
 		if fatal := fatalReason(err); fatal != nil {
 			return fatal
 		}
-		s.log.Warn("gateway connection ended", "shard", s.id, "error", err)
+		if ctx.Err() == nil {
+			s.log.Warn("gateway connection ended", "shard", s.id, "error", err)
+		}
 		if time.Since(began) > time.Minute {
 			pause = 0
 		}
@@ -101,6 +100,10 @@ func (s *shard) connect(ctx context.Context, current *login) error {
 	if err != nil {
 		s.forgetLogin() // the address for resuming may be gone for good, and backfill covers the gap
 		return fmt.Errorf("dial the gateway: %w", err)
+	}
+	select {
+	case <-current.closed: // discordgo may announce one close twice
+	default:
 	}
 	ended := make(chan error, 1)
 	go func() { ended <- relay.run(ctx) }()

@@ -210,11 +210,11 @@ func parseID(text string) snowflake {
 }
 
 func snowflakeAt(t time.Time) snowflake {
-	return snowflake(max(t.UnixMilli()-epochMillis, 0)) << timeShift //nolint:gosec // not negative
+	return snowflake(max(t.UnixMilli()-epochMillis, 0)) << timeShift
 }
 
 func (s snowflake) time() time.Time {
-	return time.UnixMilli(int64(s>>timeShift) + epochMillis) //nolint:gosec // 42 bits
+	return time.UnixMilli(int64(s>>timeShift) + epochMillis)
 }
 
 func (s snowflake) String() string { return strconv.FormatUint(uint64(s), 10) }
