@@ -1,0 +1,34 @@
+package config
+
+import (
+	"fmt"
+	"io"
+	"os"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+const maxFileBytes = 1 << 20
+
+// readText reads UTF-8, or UTF-16 that has a byte-order mark.
+func readText(path string) (string, error) {
+	file, err := os.Open(path) //nolint:gosec // the operator named the file
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
+	if err != nil {
+		return "", err
+	}
+	if len(data) > maxFileBytes {
+		return "", fmt.Errorf("%s is larger than the limit of 1 MiB", path)
+	}
+	text, _, err := transform.Bytes(unicode.BOMOverride(encoding.UTF8Validator), data)
+	if err != nil {
+		return "", fmt.Errorf("%s is in an unknown encoding; save it as UTF-8", path)
+	}
+	return string(text), nil
+}
