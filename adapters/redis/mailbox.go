@@ -84,9 +84,9 @@ func (s *Store) commitCall(lease bot.Lease, change *bot.Change) *call {
 // Peek implements bot.Mailbox.
 func (s *Store) Peek(ctx context.Context, thread bot.ThreadID) ([]byte, error) {
 	p := partitionOf(thread)
-	state, err := s.do(ctx, command(p, "hget", p.thread(thread), "state"))
+	answer, err := s.do(ctx, command(p, "hget", p.thread(thread), "state"))
 	if err != nil {
 		return nil, fmt.Errorf("read thread %s: %w", thread, err)
 	}
-	return state.bytes(), nil
+	return answer.state(), nil
 }

@@ -36,6 +36,14 @@ func (r reply) bytes() []byte {
 	return []byte(r.text())
 }
 
+// state reads a thread's state, where empty is the same as none.
+func (r reply) state() []byte {
+	if r.text() == "" {
+		return nil
+	}
+	return r.bytes()
+}
+
 // number reads an integer, or a field or score that holds one.
 func (r reply) number() int64 {
 	if number, ok := r.value.(int64); ok {
@@ -60,7 +68,7 @@ func (r reply) thread(fence int64) bot.Thread {
 		Lease:    bot.Lease{Thread: bot.ThreadID(r.at(0).text()), Fence: fence},
 		Failures: int(r.at(1).number()),
 		Version:  r.at(2).number(),
-		State:    r.at(3).bytes(),
+		State:    r.at(3).state(),
 		Inbox:    r.at(5).inbox(),
 	}
 	for _, entry := range r.at(4).list() {

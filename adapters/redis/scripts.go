@@ -27,15 +27,16 @@ var (
 type script struct{ source, hash string }
 
 func loadScript(name string) *script {
-	source := fmt.Sprintf("local FORMAT = '%d'\n", bot.Format)
-	for _, file := range []string{"common", name} {
-		text, err := scriptFiles.ReadFile("scripts/" + file + ".lua")
-		if err != nil {
-			panic(err)
-		}
-		source += string(text)
-	}
+	source := fmt.Sprintf("local FORMAT = '%d'\n%s%s", bot.Format, readScript("common"), readScript(name))
 	return &script{source: source, hash: goredis.NewScript(source).Hash()}
+}
+
+func readScript(name string) []byte {
+	text, err := scriptFiles.ReadFile("scripts/" + name + ".lua")
+	if err != nil {
+		panic(err)
+	}
+	return text
 }
 
 // on prepares a call of the script on one partition.

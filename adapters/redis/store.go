@@ -60,7 +60,7 @@ func Open(ctx context.Context, url string, log *slog.Logger) (*Store, error) {
 	}
 	store.lifetime, store.end = context.WithCancel(context.WithoutCancel(ctx))
 	if err := store.checkServers(ctx); err != nil {
-		return nil, errors.Join(fmt.Errorf("open Redis at %s: %w", address.url.Host, address.withoutPasswords(err)), store.Close())
+		return nil, errors.Join(fmt.Errorf("open Redis at %s: %w", address.url.Host+address.url.Path, address.withoutPasswords(err)), store.Close())
 	}
 	return store, nil
 }

@@ -25,7 +25,7 @@ func (s *statements) prepare(ctx context.Context, query string) (*sql.Stmt, erro
 		return nil, err
 	}
 	if known, raced := s.prepared.LoadOrStore(query, stmt); raced {
-		return known.(*sql.Stmt), stmt.Close()
+		return known.(*sql.Stmt), stmt.Close() //nolint:sqlclosecheck // only the loser of the race is closed
 	}
 	return stmt, nil
 }

@@ -115,12 +115,13 @@ func dataSource(path string) string {
 	return (&url.URL{Scheme: "file", Path: uriPath, RawQuery: options.Encode()}).String()
 }
 
-// prepareFile checks the schema's version, and writes only to a new file.
+// prepareFile checks the schema's version, and writes only to a new file or a restored backup.
 func prepareFile(ctx context.Context, db *sql.DB) error {
-	if ready, err := hasSchema(db.QueryRowContext(ctx, "PRAGMA user_version")); ready || err != nil {
+	ready, err := hasSchema(db.QueryRowContext(ctx, "PRAGMA user_version"))
+	if err != nil {
 		return err
 	}
-	if err := enableWAL(ctx, db); err != nil {
+	if err := enableWAL(ctx, db); ready || err != nil {
 		return err
 	}
 	tx, err := db.BeginTx(ctx, nil)

@@ -97,8 +97,11 @@ func TestCloseLeavesEverythingInOneFile(t *testing.T) {
 	}
 }
 
-func TestTheWriterSyncsAWriteAheadLog(t *testing.T) {
-	must(t, openAt(t, tempPath(t)).writer.do(t.Context(), func(ctx context.Context, tx *statements) error {
+func TestTheWriterSyncsAWriteAheadLogEvenOnABackup(t *testing.T) {
+	backup := tempPath(t)
+	_, err := openAt(t, tempPath(t)).db.Exec("VACUUM INTO ?", backup)
+	must(t, err)
+	must(t, openAt(t, backup).writer.do(t.Context(), func(ctx context.Context, tx *statements) error {
 		for pragma, want := range map[string]string{"journal_mode": "wal", "synchronous": "2"} {
 			if got, _, err := first(ctx, tx, scalar[string], "PRAGMA "+pragma); got != want {
 				t.Errorf("%s is %q, %v", pragma, got, err)

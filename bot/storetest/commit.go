@@ -27,6 +27,7 @@ func commitConsumesInputs(f *fixture) {
 	equal(f, "inbox", f.inbox(held.Lease, 0), inputs(3, "c"))
 	equal(f, "a kept lease ignores Due", f.claimNone(start), at(leaseFor))
 	equal(f, "consuming less", f.commit(held.Lease, bot.Change{Version: 2}).Inbox, inputs(3, "c"))
+	equal(f, "a nil state stays nil", f.peek(thread) == nil, true)
 	equal(f, "consuming too much", f.commit(held.Lease, bot.Change{Version: 3, Consumed: 99}).Inbox, nil)
 	f.submit(bot.Submission{Data: []byte("d")})
 	equal(f, "inbox", f.inbox(held.Lease, 0), inputs(4, "d"))

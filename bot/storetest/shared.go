@@ -38,8 +38,8 @@ func takeCountsInASlidingWindow(f *fixture) {
 }
 
 func takeFollowsAChangingLimit(f *fixture) {
-	for _, second := range []time.Duration{0, 2, 1} { // replicas' clocks differ
-		f.take("key", 3, time.Minute, at(second*time.Second))
+	for _, offset := range []time.Duration{0, 2 * time.Second, time.Second} { // replicas' clocks differ
+		f.take("key", 3, time.Minute, at(offset))
 	}
 	now := at(5 * time.Second)
 	equal(f, "limit 1", f.take("key", 1, time.Minute, now), at(62*time.Second))
