@@ -1,0 +1,75 @@
+package mcp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"net/http"
+	"net/http/httptrace"
+	"sync/atomic"
+
+	"github.com/mark3labs/mcp-go/client/transport"
+)
+
+// attachRemote gives the connection a Streamable HTTP or SSE transport.
+func (d *dialer) attachRemote(c *connection) error {
+	pool := newPool()
+	c.release = func(reason error) error {
+		pool.CloseIdleConnections()
+		return reason
+	}
+	exchange := &roundTripper{pool: pool, headers: d.config.Headers}
+	web := &http.Client{Transport: exchange}
+
+	if c.kind == TransportSSE {
+		sse, err := transport.NewSSE(d.config.URL, transport.WithHTTPClient(web), transport.WithSSELogger(quiet),
+			transport.WithResponseTimeout(math.MaxInt64)) // each request brings its own limit
+		if err != nil {
+			return err
+		}
+		sse.SetConnectionLostHandler(func(err error) { c.lose(fmt.Errorf("its event stream ended: %w", err)) })
+		c.transport = sseTransport{sse}
+		return nil
+	}
+
+	// While the event stream was closed, the server may have changed its tools or restarted.
+	exchange.afterGet = c.stale.raise
+	streamable, err := transport.NewStreamableHTTP(d.config.URL, transport.WithHTTPBasicClient(web), transport.WithHTTPLogger(quiet),
+		transport.WithContinuousListening(), transport.WithContinuousListeningBackoff(4*d.timing.firstDelay, d.timing.poll))
+	c.transport = streamableTransport{streamable}
+	return err
+}
+
+type streamableTransport struct{ *transport.StreamableHTTP }
+
+// RequiresLegacyProtocol overrules mcp-go, which will not try the modern protocol once it is asked
+// to listen, though it listens only if the server turns out to be a legacy one.
+func (streamableTransport) RequiresLegacyProtocol() bool { return false }
+
+func (t streamableTransport) SendRequest(ctx context.Context, request transport.JSONRPCRequest) (*transport.JSONRPCResponse, error) {
+	return sendTraced(ctx, t.StreamableHTTP, request)
+}
+
+type sseTransport struct{ *transport.SSE }
+
+func (t sseTransport) SendRequest(ctx context.Context, request transport.JSONRPCRequest) (*transport.JSONRPCResponse, error) {
+	return sendTraced(ctx, t.SSE, request)
+}
+
+// sendTraced marks a failure as unsent if the request never had a connection. The error alone
+// cannot tell: a failed dial may belong to an attempt to resume the answer.
+func sendTraced(ctx context.Context, via transport.Interface, request transport.JSONRPCRequest) (*transport.JSONRPCResponse, error) {
+	var connected atomic.Bool
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
+	response, err := via.SendRequest(ctx, request)
+	if errors.Is(err, transport.ErrSessionTerminated) {
+		err = errForgotten
+	}
+	if err != nil && !connected.Load() {
+		err = unsentError{err}
+	}
+	return response, err
+}
+
+var errForgotten = errors.New("it answered 404 Not Found, as it does once it has forgotten our session")

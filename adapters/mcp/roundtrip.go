@@ -1,0 +1,113 @@
+package mcp
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+)
+
+// newPool speaks only HTTP/1.1. Over HTTP/2, net/http posts a request again when the server resets
+// its stream with PROTOCOL_ERROR, which does not mean that it was not acted on.
+func newPool() *http.Transport {
+	protocols := new(http.Protocols)
+	protocols.SetHTTP1(true)
+	return &http.Transport{
+		Proxy:               http.ProxyFromEnvironment,
+		DialContext:         (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
+		TLSHandshakeTimeout: 10 * time.Second,
+		Protocols:           protocols,
+		MaxIdleConnsPerHost: 1024,
+		IdleConnTimeout:     50 * time.Second, // load balancers commonly drop theirs at 60 s
+		ReadBufferSize:      2 << 10,
+		WriteBufferSize:     2 << 10,
+	}
+}
+
+// roundTripper stands between mcp-go and the network.
+type roundTripper struct {
+	pool http.RoundTripper
+	// headers are set here because mcp-go leaves them off the request that ends a session.
+	headers  map[string]string
+	afterGet func()
+}
+
+// linger is how long a streamed answer gets to reach its end once mcp-go has lost interest.
+const linger = 250 * time.Millisecond
+
+// RoundTrip saves the connections of streamed answers. mcp-go cancels a request as soon as it has
+// the result, just before the stream ends, and net/http would close the connection for that.
+func (t *roundTripper) RoundTrip(original *http.Request) (*http.Response, error) {
+	ctx, abort := context.WithCancel(context.WithoutCancel(original.Context()))
+	detach := context.AfterFunc(original.Context(), abort)
+	request := original.WithContext(ctx)
+	if len(t.headers) > 0 {
+		request.Header = request.Header.Clone()
+		for name, value := range t.headers {
+			request.Header.Set(name, value)
+		}
+	}
+	response, err := t.pool.RoundTrip(request)
+	if request.Method == http.MethodGet && t.afterGet != nil {
+		t.afterGet()
+	}
+	if err == nil && !meaningful(response.StatusCode) {
+		err = statusError(response.StatusCode)
+		response.Body.Close()
+	}
+	if err != nil {
+		detach()
+		abort()
+		return nil, err
+	}
+	if request.Method == http.MethodPost && response.ContentLength < 0 && detach() {
+		context.AfterFunc(original.Context(), func() { time.AfterFunc(linger, abort) })
+		response.Body = &drainedBody{body: response.Body}
+	}
+	return response, nil
+}
+
+// meaningful lists the statuses that mean something in MCP. Any other is an error at once: mcp-go
+// would take a 403 for a sign of an SSE server, and net/http would post a call again after a 307.
+func meaningful(status int) bool {
+	return status/100 == 2 || status == http.StatusBadRequest || status == http.StatusNotFound || status == http.StatusMethodNotAllowed
+}
+
+type statusError int
+
+func (e statusError) Error() string {
+	text := fmt.Sprintf("it answered %d %s", int(e), http.StatusText(int(e)))
+	switch {
+	case e == http.StatusUnauthorized || e == http.StatusForbidden:
+		return text + "; check the credentials in its headers (OAuth sign-in is not supported)"
+	case e/100 == 3:
+		return text + "; redirects are not followed, so configure the final url, which may only differ in a last slash"
+	}
+	return text
+}
+
+// drainedBody reads to the end before it closes. mcp-go closes it while another goroutine reads.
+type drainedBody struct {
+	mu      sync.Mutex
+	body    io.ReadCloser
+	closing sync.Once
+}
+
+func (b *drainedBody) Read(p []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.body.Read(p)
+}
+
+func (b *drainedBody) Close() error {
+	b.closing.Do(func() {
+		go func() {
+			_, _ = io.Copy(io.Discard, b) // ends after linger at the latest
+			b.body.Close()
+		}()
+	})
+	return nil
+}
