@@ -26,8 +26,12 @@ type Server struct {
 	// Problem says why the server is down.
 	Problem string
 	// Tools should outlast a lost connection, so that prompt caches survive it.
-	Tools  []ToolSpec
-	Runner Runner
+	Tools   []ToolSpec
+	Prompts []PromptSpec
+	// Personal means that results are fetched with the requester's own credentials, so other people's
+	// turns do not see them.
+	Personal bool
+	Runner   Runner
 }
 
 // BuiltinServer is the name of the server that holds Countersign's own tools.
@@ -52,6 +56,7 @@ type Tool struct {
 	ModelName string
 	// Fingerprint changes when the endpoint or the schema does.
 	Fingerprint string
+	Personal    bool
 	Runner      Runner
 
 	schema *jsonschema.Schema
@@ -174,6 +179,7 @@ func newTool(server Server, spec ToolSpec) (*Tool, error) {
 		ID:          ToolID(server.Name + "." + spec.Name),
 		ModelName:   modelName(server.Name, spec.Name),
 		Fingerprint: digest(server.Endpoint, string(spec.Schema))[:32],
+		Personal:    server.Personal,
 		Runner:      server.Runner,
 		schema:      schema,
 	}, nil

@@ -20,6 +20,10 @@ type Request struct {
 	Messages     []Message
 	// Tools are in a stable order, and a *Tool never changes, so it can key a cache.
 	Tools []*Tool
+	// MustCall, if set, is the ModelName of one of Tools that the reply has to call.
+	MustCall string
+	// MaxOutputTokens, if set, lowers the model's own limit for this request.
+	MaxOutputTokens int
 }
 
 // Reply is the model's complete answer to a Request.
@@ -29,14 +33,17 @@ type Reply struct {
 	Calls    []ToolCall
 	Provider *ProviderFields
 	Usage    Usage
+	// Model is the configured name of the model that answered, which its price is listed under.
+	Model string
 	// Truncated means that Text stopped at the output limit. Such a reply has no Calls.
 	Truncated bool
 }
 
-// Usage counts tokens. Input includes CachedInput.
+// Usage counts tokens. Input includes CachedInput and CacheWrite. A provider that reports none gets an estimate.
 type Usage struct {
 	Input       int `json:"input,omitempty"`
 	CachedInput int `json:"cached_input,omitempty"`
+	CacheWrite  int `json:"cache_write,omitempty"`
 	Output      int `json:"output,omitempty"`
 }
 

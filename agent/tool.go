@@ -43,6 +43,12 @@ type Invocation struct {
 	Arguments Arguments
 	Requester Person
 	Origin    Place
+
+	// Progress, if set, shows a line about how far the call has come. It never blocks.
+	Progress func(text string)
+	// Ask, if set, puts a Question to the requester and waits, for up to a quarter of an hour. An
+	// error means that no answer came. The wait should not count towards the call's time limit.
+	Ask func(ctx context.Context, question Question) (Answer, error)
 }
 
 // Result is what a tool answered.

@@ -51,16 +51,13 @@ func (s *session) audit(event Event, request *approval.Request, actor *agent.Per
 	entry := AuditEntry{
 		At: s.pass.now.UTC().Truncate(time.Millisecond), Event: event, Thread: s.lease.Thread, Request: request.ID,
 		Call: request.Call, Tool: request.Tool, Requester: agent.Person{ID: request.Requester.ID, Name: request.Requester.Name},
-		Detail: s.bot.options.Secrets.Scrub(agent.CutText(detail, maxAuditDetail)),
+		Approvers: request.Voters(), Detail: s.bot.options.Secrets.Scrub(agent.CutText(detail, maxAuditDetail)),
 	}
 	if request.Call != "" {
 		entry.Arguments = &request.Arguments
 	}
 	if actor != nil {
 		entry.Actor = agent.Person{ID: actor.ID, Name: actor.Name}
-	}
-	for _, vote := range request.Votes {
-		entry.Approvers = append(entry.Approvers, vote.By.ID)
 	}
 	s.unsaved.audit = append(s.unsaved.audit, AuditRow{At: entry.At, Data: encode(entry)})
 	s.unsaved.urgent = true

@@ -114,18 +114,7 @@ func progressLines(request *approval.Request, now time.Time) (lines []Line) {
 	if !request.NeedsOthers() {
 		return lines
 	}
-	var needs []string
-	for i, demand := range request.Verdict.Demands {
-		need := fmt.Sprintf("%d of %d from %s", min(request.VotesFor(i), demand.Quorum), demand.Quorum, joinNames(request.Approvers(demand, now)))
-		// A demand that a larger quorum of the same people implies would only confuse.
-		implied := slices.ContainsFunc(request.Verdict.Demands, func(other policy.Demand) bool {
-			return other.Quorum > demand.Quorum && slices.Equal(request.Approvers(other, now), request.Approvers(demand, now))
-		})
-		if !implied && !slices.Contains(needs, need) {
-			needs = append(needs, need)
-		}
-	}
-	line := Line{words("Approvals: " + oneLine(strings.Join(needs, "; "), 200))}
+	line := Line{words("Approvals: " + oneLine(request.Progress(now), 200))}
 	if len(request.Votes) > 0 {
 		line = slices.Concat(line, Line{words(" (")}, approvers(request), Line{words(")")})
 	}
@@ -190,7 +179,7 @@ func buttons(request *approval.Request, waitingInBatch int) (buttons []Button) {
 	add(true, "Edit", "", actionEdit)
 	add(takesVotes, "Deny", ButtonDanger, actionDeny)
 	add(takesVotes && request.NeedsOthers(), "Deny with reason", "", actionExplain)
-	add(takesVotes && request.Rememberable() > 0, "Approve for "+shortDuration(request.Rememberable()), "", actionRemember)
+	add(takesVotes && request.Rememberable() > 0, "Approve for "+policy.ShortDuration(request.Rememberable()), "", actionRemember)
 	add(waitingInBatch > 1, fmt.Sprintf("Approve all %d", waitingInBatch), "", actionApproveAll)
 	add(request.NeedsOthers() || !takesVotes, "Withdraw", "", actionWithdraw)
 	return buttons

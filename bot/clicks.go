@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/countersign/countersign/agent"
+	"github.com/countersign/countersign/agent/policy"
 	"github.com/countersign/countersign/bot/approval"
 )
 
@@ -102,7 +103,7 @@ func (s *session) approve(request *approval.Request, who standing, action action
 	s.talk.Call(request.Call).Phase = agent.CallCleared
 	if span := request.Rememberable(); span > 0 && !slices.ContainsFunc(request.Votes, func(v approval.Vote) bool { return !v.Remember }) {
 		request.CoversUntil = s.pass.now.Add(span)
-		s.audit(EventRemembered, request, &who.Person, "Covers like calls for "+shortDuration(span)+".")
+		s.audit(EventRemembered, request, &who.Person, "Covers like calls for "+policy.ShortDuration(span)+".")
 	}
 	return nil
 }

@@ -216,7 +216,7 @@ func (s *session) closeUnknown(request *approval.Request, cause string) {
 	}
 	s.log().Warn("outcome unknown", "tool", request.Tool, "request", request.ID, "cause", cause)
 	s.notify(fmt.Sprintf("%s was interrupted, outcome unknown: it may or may not have run, and I will not repeat it by myself. "+
-		"Please check before asking again.", visible(string(request.Tool))))
+		"Please check before asking again.", Visible(string(request.Tool))))
 	s.talk.Refuse(request.Call, fmt.Sprintf("Interrupted, outcome unknown (%s). The call may or may not have taken effect. "+
 		"Do not repeat it unless the person has checked and asks again.", cause))
 }

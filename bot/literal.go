@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
-	"time"
 	"unicode"
 	"unicode/utf16"
 	"unicode/utf8"
@@ -40,12 +39,12 @@ func literalValue(value json.RawMessage) string {
 	if value[0] != '"' || json.Unmarshal(value, &text) != nil {
 		var indented bytes.Buffer
 		_ = json.Indent(&indented, value, "", "  ") // frozen arguments are valid
-		return visible(indented.String())
+		return Visible(indented.String())
 	}
-	if text != "" && text[0] != '"' && text == strings.TrimSpace(text) && text == visible(text) && !json.Valid([]byte(text)) {
+	if text != "" && text[0] != '"' && text == strings.TrimSpace(text) && text == Visible(text) && !json.Valid([]byte(text)) {
 		return text
 	}
-	return `"` + visible(strings.ReplaceAll(text, `\`, `\\`)) + `"`
+	return `"` + Visible(strings.ReplaceAll(text, `\`, `\\`)) + `"`
 }
 
 func shownLength(arguments agent.Arguments) (length int) {
@@ -55,8 +54,8 @@ func shownLength(arguments agent.Arguments) (length int) {
 	return length
 }
 
-// visible escapes the characters that show as nothing or reorder their neighbours.
-func visible(text string) string {
+// Visible escapes the characters that show as nothing or reorder their neighbours.
+func Visible(text string) string {
 	if !strings.ContainsFunc(text, isInvisible) {
 		return text
 	}
@@ -84,14 +83,9 @@ func isInvisible(r rune) bool {
 // oneLine shortens untrusted text to a line of at most limit bytes, plus an ellipsis.
 func oneLine(text string, limit int) string {
 	head := agent.CutText(text, 4*limit)
-	line := visible(strings.Join(strings.Fields(head), " "))
+	line := Visible(strings.Join(strings.Fields(head), " "))
 	if len(line) <= limit && len(head) == len(text) {
 		return line
 	}
 	return agent.CutText(line, limit) + "…"
-}
-
-// shortDuration writes 1h where Go would write 1h0m0s.
-func shortDuration(d time.Duration) string {
-	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.String())
 }

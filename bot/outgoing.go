@@ -105,4 +105,6 @@ type Whisper struct {
 	// Handle is the Click's, if the whisper answers one.
 	Handle string
 	Text   string
+	// Link, if set, is an http or https address to show after Text, clickable and never unfurled.
+	Link string
 }

@@ -29,33 +29,44 @@ type compiledRule struct {
 	summary   template
 }
 
-// RuleError is a mistake in one rule.
-type RuleError struct {
+// Mistake is one thing wrong with a Config. Line is 0 unless it is in a rule.
+type Mistake struct {
 	Line int
 	Err  error
 }
 
-func (e *RuleError) Error() string { return fmt.Sprintf("line %d: %v", e.Line, e.Err) }
-func (e *RuleError) Unwrap() error { return e.Err }
+// Mistakes is the error that Compile returns.
+type Mistakes []Mistake
+
+func (mistakes Mistakes) Error() string {
+	lines := make([]string, len(mistakes))
+	for i, mistake := range mistakes {
+		lines[i] = fmt.Sprintf("line %d: %v", mistake.Line, mistake.Err)
+	}
+	return strings.Join(lines, "\n")
+}
 
 var addressPattern = regexp.MustCompile(`^(slack|discord|terminal|web):[^\s]+$`)
 
 // Compile checks a Config against the names of the tool servers, and reports all of its mistakes.
 func Compile(config Config, servers []string) (*Policy, error) {
 	p := &Policy{groups: config.Groups, linked: map[agent.PersonID][]agent.PersonID{}}
-	problems := slices.Concat(p.checkGroups(), p.linkPeople(config.People))
+	var mistakes Mistakes
+	for _, problem := range slices.Concat(p.checkGroups(), p.linkPeople(config.People)) {
+		mistakes = append(mistakes, Mistake{Err: problem})
+	}
 	for _, rule := range config.Rules {
-		compiled, mistakes := p.compileRule(rule, servers)
-		for _, mistake := range mistakes {
-			problems = append(problems, &RuleError{rule.Line, mistake})
+		compiled, problems := p.compileRule(rule, servers)
+		for _, problem := range problems {
+			mistakes = append(mistakes, Mistake{rule.Line, problem})
 		}
 		p.rules = append(p.rules, compiled)
 	}
 	// No verdict may depend on the order in the file.
 	slices.SortFunc(p.rules, func(a, b compiledRule) int { return strings.Compare(a.id, b.id) })
 	p.rules = slices.CompactFunc(p.rules, func(a, b compiledRule) bool { return a.id == b.id })
-	if len(problems) > 0 {
-		return nil, errors.Join(problems...)
+	if len(mistakes) > 0 {
+		return nil, mistakes
 	}
 	return p, nil
 }

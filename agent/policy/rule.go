@@ -2,6 +2,7 @@
 package policy
 
 import (
+	"strings"
 	"time"
 
 	"github.com/countersign/countersign/agent"
@@ -63,4 +64,9 @@ type Rule struct {
 	EscalateAfter time.Duration `yaml:"escalate_after"`
 	// Remember lets approvers cover the same tool, person and thread for this long.
 	Remember time.Duration `yaml:"remember"`
+}
+
+// ShortDuration writes 1h, as a rule does, where Go would write 1h0m0s.
+func ShortDuration(d time.Duration) string {
+	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.String())
 }

@@ -98,6 +98,15 @@ func (r *Request) HasCard() bool {
 	return r.CoveredBy == "" && (r.Verdict.Action == policy.Ask || r.EditedBy != nil)
 }
 
+// Voters lists who has approved.
+func (r *Request) Voters() []agent.PersonID {
+	voters := make([]agent.PersonID, len(r.Votes))
+	for i, vote := range r.Votes {
+		voters[i] = vote.By.ID
+	}
+	return voters
+}
+
 // VotesFor counts the votes towards one demand.
 func (r *Request) VotesFor(demand int) (count int) {
 	for _, vote := range r.Votes {

@@ -2,7 +2,9 @@ package approval
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/countersign/countersign/agent/policy"
@@ -67,4 +69,21 @@ func (r *Request) NextReminder() time.Time {
 		}
 	}
 	return time.Time{}
+}
+
+// Progress says how many votes each demand has, such as "1 of 2 from finance".
+func (r *Request) Progress(now time.Time) string {
+	var needs []string
+	for i, demand := range r.Verdict.Demands {
+		approvers := r.Approvers(demand, now)
+		need := fmt.Sprintf("%d of %d from %s", min(r.VotesFor(i), demand.Quorum), demand.Quorum, strings.Join(approvers, " or "))
+		// A demand that a larger quorum of the same people implies would only confuse.
+		implied := slices.ContainsFunc(r.Verdict.Demands, func(other policy.Demand) bool {
+			return other.Quorum > demand.Quorum && slices.Equal(r.Approvers(other, now), approvers)
+		})
+		if !implied && !slices.Contains(needs, need) {
+			needs = append(needs, need)
+		}
+	}
+	return strings.Join(needs, "; ")
 }

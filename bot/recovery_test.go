@@ -1,0 +1,189 @@
+package bot_test
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/countersign/countersign/agent"
+	"github.com/countersign/countersign/agent/policy"
+	"github.com/countersign/countersign/bot"
+)
+
+func lastWords(request agent.Request) string {
+	_, text, _ := strings.Cut(request.Messages[len(request.Messages)-1].Text, "\n")
+	return text
+}
+
+func echo(_ context.Context, request agent.Request, _ func(string)) (agent.Reply, error) {
+	return agent.Reply{Text: "re: " + lastWords(request)}, nil
+}
+
+func (h *harness) expectTexts(want ...string) {
+	h.Helper()
+	if got := h.texts(); !slices.EqualFunc(got, want, strings.Contains) {
+		h.Errorf("the thread shows %q, want %q", got, want)
+	}
+}
+
+func (h *harness) mustSay(text string) {
+	h.Helper()
+	if err := h.say("slack:ana", text); err != nil {
+		h.Fatal(err)
+	}
+}
+
+// The model's second answer is shorter than its first, so messages of the first must also go.
+func TestCrashAtEveryStepOfAStreamedAnswerLeavesItWholeAndOnce(t *testing.T) {
+	for steps, crashed := 2, true; crashed; steps++ {
+		t.Run(fmt.Sprint(steps), func(t *testing.T) {
+			simulate(t, func(h *harness) {
+				var answers []string
+				h.model = func(ctx context.Context, _ agent.Request, onText func(string)) (agent.Reply, error) {
+					text := strings.Repeat(fmt.Sprintf("take%d ", len(answers)), 90/(1+2*len(answers)))
+					answers = append(answers, text)
+					for cut := 100; cut < len(text) && ctx.Err() == nil; cut += 200 {
+						onText(text[:cut])
+						<-time.After(2 * time.Second)
+					}
+					return agent.Reply{Text: text}, ctx.Err()
+				}
+				h.start()
+				h.now.fuse.Store(int64(steps))
+				h.mustSay("go")
+				h.pass(10 * time.Second)
+				crashed = h.now.crashed()
+				h.start()
+				h.pass(20 * time.Second)
+				if got := strings.Join(h.texts(), ""); got != answers[len(answers)-1] {
+					t.Errorf("the thread shows %q after the answers %q", h.texts(), answers)
+				}
+			})
+		})
+	}
+}
+
+func TestMessageThatKeepsCrashingItsWorkerIsSkippedWithANotice(t *testing.T) {
+	simulate(t, func(h *harness) {
+		h.model = func(ctx context.Context, request agent.Request, onText func(string)) (agent.Reply, error) {
+			if lastWords(request) == "poison" {
+				panic("a bug")
+			}
+			return echo(ctx, request, onText)
+		}
+		h.start()
+		h.mustSay("poison")
+		h.pass(time.Minute)
+		h.mustSay("hello")
+		h.pass(time.Second)
+		h.expectTexts("made me fail several times", "re: hello")
+	})
+}
+
+func TestTurnThatOutlastsItsLeaseIsNotRunTwice(t *testing.T) {
+	simulate(t, func(h *harness) {
+		var seen []string
+		h.model = func(ctx context.Context, request agent.Request, onText func(string)) (agent.Reply, error) {
+			seen = append(seen, lastWords(request))
+			<-time.After(30 * time.Second)
+			return echo(ctx, request, onText)
+		}
+		h.start()
+		h.mustSay("one")
+		h.pass(20 * time.Second)
+		h.mustSay("two")
+		h.mustSay("three")
+		h.pass(time.Minute)
+		if h.expectTexts("re: one", "re: three"); len(seen) != 2 {
+			t.Errorf("the model was asked about %q", seen)
+		}
+	})
+}
+
+func TestShutdownThatRunsOutOfPatienceRecordsAnUnknownOutcome(t *testing.T) {
+	simulate(t, func(h *harness) {
+		h.model, h.onRun = refundOnce, func(ctx context.Context) { <-ctx.Done() }
+		h.config.Rules = []policy.Rule{{Tool: "*", Action: policy.Allow}}
+		h.start()
+		h.mustSay("refund 5 on o1")
+		h.pass(time.Second)
+		h.start()
+		h.pass(time.Second)
+		if h.expectTexts("outcome unknown", "ok"); len(h.runs) != 1 {
+			t.Errorf("%d runs", len(h.runs))
+		}
+	})
+}
+
+func TestRefusedPostsAreMadeVisible(t *testing.T) {
+	simulate(t, func(h *harness) {
+		h.model = refundOnce
+		h.refuse = func(message bot.Outgoing) error {
+			if message.Card == nil || len(message.Card.Buttons) > 0 {
+				return &bot.RefusedError{Reason: "blocked"}
+			}
+			return nil
+		}
+		h.start()
+		h.mustSay("refund 5 on o1")
+		h.pass(time.Second)
+		h.expectTexts("could not deliver my answer here: blocked")
+		for request := range bot.Waiting(h.Context(), h.store) {
+			t.Errorf("%s waits on a card that nobody saw", request.Tool)
+		}
+	})
+}
+
+func TestDeletedDraftIsPostedAgain(t *testing.T) {
+	simulate(t, func(h *harness) {
+		h.model = func(_ context.Context, _ agent.Request, onText func(string)) (agent.Reply, error) {
+			onText("half")
+			<-time.After(time.Minute)
+			return agent.Reply{Text: "half and half"}, nil
+		}
+		h.start()
+		h.mustSay("go")
+		h.pass(time.Second)
+		h.expectTexts("half")
+		h.shown[0].deleted = true
+		h.pass(2 * time.Minute)
+		h.expectTexts("half and half")
+	})
+}
+
+func TestQuickAnswerIsOnePostAndSlowOneShowsItsFirstWordsEarly(t *testing.T) {
+	simulate(t, func(h *harness) {
+		h.model = func(_ context.Context, request agent.Request, onText func(string)) (agent.Reply, error) {
+			delay, _ := time.ParseDuration(lastWords(request))
+			onText("first")
+			<-time.After(delay)
+			return agent.Reply{Text: "first and last"}, nil
+		}
+		h.start()
+		h.mustSay("50ms")
+		h.pass(time.Second)
+		h.mustSay("3s")
+		h.pass(100 * time.Millisecond)
+		if h.expectTexts("first and last", "first"); len(h.messages()[0].revisions) != 1 {
+			t.Errorf("the quick answer took %d calls", len(h.messages()[0].revisions))
+		}
+	})
+}
+
+func TestRemindersStopAtThreeAndMissedOnesBecomeOne(t *testing.T) {
+	simulate(t, func(h *harness) {
+		h.model = refundOnce
+		h.config.Rules = []policy.Rule{{Tool: "*", Action: policy.Ask, RemindEvery: time.Minute, Expires: 6 * time.Minute}}
+		h.start()
+		h.mustSay("refund 5 on o1")
+		h.pass(time.Second)
+		h.stop()
+		h.pass(150 * time.Second)
+		h.start()
+		h.pass(5 * time.Minute)
+		h.expectTexts("expired, not run", "Reminder", "Reminder", "ok")
+	})
+}
