@@ -25,7 +25,7 @@ var errNoEndpoint = errors.New("the url answers 400, 404 or 405, so it is not an
 // connect makes one attempt, within one time limit, to reach the server and list its tools. The
 // connection lasts until ctx ends at most.
 func (d *dialer) connect(ctx context.Context) (*connection, toolList, error) {
-	limited, cancel := withLimit(ctx, max(d.timing.connect, d.config.Timeout))
+	limited, cancel := withLimit(ctx, d.timing.connect)
 	defer cancel()
 	kind := cmp.Or(d.config.Transport, TransportHTTP)
 	if d.config.Command != "" {

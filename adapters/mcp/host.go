@@ -19,7 +19,7 @@ type Host struct {
 
 // timing is how patient a Host is.
 type timing struct {
-	// connect limits one attempt to connect, unless the server's own Timeout is longer.
+	// connect limits one attempt to connect.
 	connect time.Duration
 	// The delay between attempts doubles from firstDelay to lastDelay. It starts again once a
 	// connection has lasted for lastDelay.
