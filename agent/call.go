@@ -14,6 +14,10 @@ type Call struct {
 	Arguments Arguments `json:"arguments"`
 	Requester Person    `json:"requester"`
 	Phase     CallPhase `json:"phase"`
+	// Specialist made the call, so their tools bound it. Personal is its Tool's, once that is known.
+	Specialist string  `json:"specialist,omitempty"`
+	Personal   bool    `json:"personal,omitempty"`
+	Events     []Event `json:"events,omitempty"`
 	// SetAside means that the turn moved on without the outcome.
 	SetAside bool `json:"set_aside,omitempty"`
 	// EditedBy is the last person other than the requester to change Arguments.
@@ -36,6 +40,8 @@ const (
 	CallReading CallPhase = "reading"
 	// CallWaiting needs people to approve it.
 	CallWaiting CallPhase = "waiting"
+	// CallSigningIn needs the requester to sign in to its server.
+	CallSigningIn CallPhase = "signing_in"
 	// CallCleared has what the policy demands, and is about to run or running.
 	CallCleared CallPhase = "cleared"
 )
@@ -56,14 +62,17 @@ func (c *Conversation) propose(message Message, proposals []ToolCall) {
 	for i, proposal := range proposals {
 		call := &Call{
 			ID: CallID(rand.Text()[:9]), Name: proposal.Name, Requester: c.Turn.For, Phase: CallProposed,
-			Provider: proposal.Provider, ReplyProvider: message.Provider,
+			Specialist: c.Turn.Specialist, Provider: proposal.Provider, ReplyProvider: message.Provider,
 		}
 		call.Arguments, refusals[i] = ParseArguments(proposal.Arguments)
+		message.Calls = append(message.Calls, call.asToolCall(call.ID))
+		if call.Name == callByName && refusals[i] == nil {
+			refusals[i] = call.unwrap()
+		}
 		if i >= maxCallsPerReply {
 			refusals[i] = fmt.Errorf("one reply may make at most %d calls", maxCallsPerReply)
 		}
 		c.Calls = append(c.Calls, call)
-		message.Calls = append(message.Calls, call.asToolCall(call.ID))
 	}
 	c.record(message)
 	for i, refusal := range refusals {
@@ -82,22 +91,9 @@ func (call *Call) asToolCall(id CallID) ToolCall {
 	return ToolCall{ID: id, Name: name, Arguments: call.Arguments.String(), Provider: call.Provider}
 }
 
-// Resolve closes a call with what its tool answered.
-func (c *Conversation) Resolve(id CallID, result Result) {
-	if result.Text == "" {
-		result.Text = "(The tool returned no text.)"
-	}
-	c.close(id, Message{Text: capResult(result.Text, c.limits.ResultBytes), IsError: result.IsError})
-}
-
 // Refuse closes a call that gave no result, with the harness's own account of why.
 func (c *Conversation) Refuse(id CallID, why string) {
 	c.close(id, Message{Text: capResult(why, c.limits.ResultBytes), IsError: true, FromHarness: true})
-}
-
-// Confirm closes a call that the harness itself carried out.
-func (c *Conversation) Confirm(id CallID, what string) {
-	c.close(id, Message{Text: what, FromHarness: true})
 }
 
 func (c *Conversation) close(id CallID, outcome Message) {
@@ -106,7 +102,7 @@ func (c *Conversation) close(id CallID, outcome Message) {
 		return
 	}
 	c.Calls = slices.DeleteFunc(c.Calls, func(open *Call) bool { return open == call })
-	outcome.Role, outcome.CallID, outcome.Text = RoleTool, id, call.Note+outcome.Text
+	outcome.Role, outcome.CallID, outcome.Text, outcome.Events = RoleTool, id, call.Note+outcome.Text, call.Events
 	if !call.SetAside {
 		c.record(outcome)
 		c.countRepeat(call, outcome)
@@ -124,18 +120,16 @@ func (c *Conversation) close(id CallID, outcome Message) {
 	}})
 }
 
-// Discard closes a call that was set aside, without waking the model. It is for a call that the
-// model knows will not run.
-func (c *Conversation) Discard(id CallID) {
-	c.Calls = slices.DeleteFunc(c.Calls, func(call *Call) bool { return call.ID == id && call.SetAside })
-}
-
 func (c *Conversation) awaitsCalls() bool {
 	return slices.ContainsFunc(c.Calls, func(call *Call) bool { return !call.SetAside })
 }
 
 func (c *Conversation) onlyWaitsForPeople() bool {
-	return !slices.ContainsFunc(c.Calls, func(call *Call) bool { return !call.SetAside && call.Phase != CallWaiting })
+	return !slices.ContainsFunc(c.Calls, func(call *Call) bool { return !call.SetAside && !call.waitsForPeople() })
+}
+
+func (call *Call) waitsForPeople() bool {
+	return call.Phase == CallWaiting || call.Phase == CallSigningIn
 }
 
 // Parked reports whether the turn can go no further until people decide.
@@ -148,10 +142,17 @@ func (c *Conversation) setAsideCalls() {
 			continue
 		}
 		call.SetAside = true
-		text := fmt.Sprintf("Call %s is waiting for approval, not run. Only a click on its card approves it; words do not.", call.ID)
-		if call.Phase == CallCleared {
-			text = fmt.Sprintf("Call %s is running. Its outcome will follow.", call.ID)
-		}
-		c.record(Message{Role: RoleTool, CallID: call.ID, Text: text, FromHarness: true})
+		c.record(Message{Role: RoleTool, CallID: call.ID, Text: call.standIn(), FromHarness: true})
+	}
+}
+
+func (call *Call) standIn() string {
+	switch call.Phase {
+	case CallWaiting:
+		return fmt.Sprintf("Call %s is waiting for approval, not run. Only a click on its card approves it; words do not.", call.ID)
+	case CallSigningIn:
+		return fmt.Sprintf("Call %s is waiting for the person to sign in, not run.", call.ID)
+	default:
+		return fmt.Sprintf("Call %s is running. Its outcome will follow.", call.ID)
 	}
 }

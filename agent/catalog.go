@@ -57,7 +57,6 @@ type Tool struct {
 	// Fingerprint changes when the endpoint or the schema does.
 	Fingerprint string
 	Personal    bool
-	Runner      Runner
 
 	schema *jsonschema.Schema
 }
@@ -75,14 +74,24 @@ type Catalog struct {
 // Tool finds a tool by its ModelName, or returns nil.
 func (c *Catalog) Tool(modelName string) *Tool { return c.byModelName[modelName] }
 
-// Status is a server's status. One that does not exist is down.
-func (c *Catalog) Status(server string) ServerStatus {
-	for i := range c.Servers {
-		if c.Servers[i].Name == server {
-			return c.Servers[i].Status
+// Server finds a server by name, or returns the zero value.
+func (c *Catalog) Server(name string) Server {
+	for _, server := range c.Servers {
+		if server.Name == name {
+			return server
 		}
 	}
-	return ServerDown
+	return Server{}
+}
+
+// ToolByID finds a tool by its ID, or returns nil.
+func (c *Catalog) ToolByID(id ToolID) *Tool {
+	for _, tool := range c.Tools {
+		if tool.ID == id {
+			return tool
+		}
+	}
+	return nil
 }
 
 // Any reports whether some server has this status.
@@ -162,9 +171,17 @@ func (r *Registry) publish() {
 	}
 }
 
+// FormTool dresses a Question's schema as a tool, so that its answers are checked as arguments are.
+func FormTool(schema json.RawMessage) (*Tool, error) {
+	return newTool(Server{}, ToolSpec{Schema: schema})
+}
+
 func newTool(server Server, spec ToolSpec) (*Tool, error) {
 	if len(spec.Schema) == 0 {
 		spec.Schema = json.RawMessage(`{"type":"object"}`)
+	}
+	if spec.Runner == nil {
+		spec.Runner = server.Runner
 	}
 	schema, err := compileSchema(spec.Schema)
 	if err != nil {
@@ -180,7 +197,6 @@ func newTool(server Server, spec ToolSpec) (*Tool, error) {
 		ModelName:   modelName(server.Name, spec.Name),
 		Fingerprint: digest(server.Endpoint, string(spec.Schema))[:32],
 		Personal:    server.Personal,
-		Runner:      server.Runner,
 		schema:      schema,
 	}, nil
 }

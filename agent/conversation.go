@@ -14,6 +14,14 @@ type State struct {
 	Calls []*Call `json:"calls,omitempty"`
 	// Start is the index of the first transcript entry that the model still sees.
 	Start int `json:"start,omitempty"`
+	// Summary stands for the entries before Start. Preface is all that the model reads in their place.
+	Summary string `json:"summary,omitempty"`
+	Preface string `json:"preface,omitempty"`
+	// Specialist is who the thread was last handed to.
+	Specialist string `json:"specialist,omitempty"`
+	// Uncertain lists the tools that had an unknown outcome here.
+	Uncertain []ToolID `json:"uncertain,omitempty"`
+	Total     Tally    `json:"total,omitzero"`
 	// Exposed means that the model has read text that nobody in the thread vouches for.
 	Exposed bool `json:"exposed,omitempty"`
 }
@@ -22,8 +30,12 @@ type State struct {
 type Turn struct {
 	For Person `json:"for"`
 	// First is the transcript index of the message that began the turn.
-	First int `json:"first,omitempty"`
-	Steps int `json:"steps,omitempty"`
+	First int   `json:"first,omitempty"`
+	Steps int   `json:"steps,omitempty"`
+	Spent Tally `json:"spent,omitzero"`
+	// Specialist is who made the latest request, and MustCall a tool that the next one has to use.
+	Specialist string `json:"specialist,omitempty"`
+	MustCall   string `json:"must_call,omitempty"`
 	// Repeats counts calls by a digest of their tool, arguments and result.
 	Repeats map[string]int `json:"repeats,omitempty"`
 	// Halt, once set, ends the turn before its next model request, and says why.
@@ -36,6 +48,15 @@ type Turn struct {
 type Pending struct {
 	For      Person    `json:"for"`
 	Messages []Message `json:"messages"`
+	Order    *Order    `json:"order,omitempty"`
+}
+
+// Order makes sure that a tool is called. With Arguments the model is not asked at all; without, it
+// chooses only them. The call still meets the policy.
+type Order struct {
+	// Tool is a ModelName.
+	Tool      string     `json:"tool"`
+	Arguments *Arguments `json:"arguments,omitempty"`
 }
 
 // Conversation is one thread's dialogue with the model. It is not safe for concurrent use.
@@ -47,6 +68,9 @@ type Conversation struct {
 	unsaved    []Message
 	// deadline is not stored, so that neither an approval nor an outage uses up a turn's time.
 	deadline time.Time
+	now      time.Time
+	// summarizing is how many entries the current Summarize step is for.
+	summarizing int
 }
 
 // Resume continues a conversation from its stored state and its transcript from State.Start on.
@@ -68,15 +92,22 @@ const (
 	Rest Step = iota
 	// Think means that the model should get Request, and its answer go to Replied.
 	Think
+	// Summarize means that the model should get Request, and its answer go to Summarized.
+	Summarize
+	// Ordered means that an Order has just added to Calls.
+	Ordered
 	// AwaitCalls means that the turn goes on once its Calls are resolved.
 	AwaitCalls
 	// Halted means that the turn has just ended at a limit.
 	Halted
 )
 
+// SetTime tells the conversation what time it is.
+func (c *Conversation) SetTime(now time.Time) { c.now = now }
+
 // Advance moves to the next step. It must not be called while the model is answering. With Halted
 // comes the reason, for the people in the thread.
-func (c *Conversation) Advance(now time.Time) (step Step, reason string) {
+func (c *Conversation) Advance() (step Step, reason string) {
 	if c.Turn != nil && c.awaitsCalls() {
 		if !c.onlyWaitsForPeople() {
 			return AwaitCalls, ""
@@ -94,38 +125,53 @@ func (c *Conversation) Advance(now time.Time) (step Step, reason string) {
 		}
 		c.Turn = &Turn{For: c.Queue[0].For, First: c.end()}
 	}
-	c.steer()
-	if c.deadline.IsZero() {
-		c.deadline = now.Add(c.limits.TurnTime)
+	if c.steer() {
+		return Ordered, ""
 	}
-	if reason := c.limitReached(now); reason != "" {
+	if c.deadline.IsZero() {
+		c.deadline = c.now.Add(c.limits.TurnTime)
+	}
+	if reason := c.limitReached(); reason != "" {
 		c.endTurn()
 		return Halted, reason
 	}
-	c.trim()
+	if c.summarizing = c.oldEntries(); c.summarizing > 0 {
+		return Summarize, ""
+	}
 	return Think, ""
 }
 
-// steer shows the model whatever is queued for the person whose turn it is. That makes it a new
-// task, so the limits start again.
-func (c *Conversation) steer() {
+// steer shows the model whatever is queued for the person whose turn it is, up to the first Order.
+// That makes it a new task, so the limits start again.
+func (c *Conversation) steer() (ordered bool) {
+	var order *Order
 	c.Queue = slices.DeleteFunc(c.Queue, func(pending Pending) bool {
-		if pending.For.ID != c.Turn.For.ID {
+		if pending.For.ID != c.Turn.For.ID || order != nil || c.Turn.MustCall != "" {
 			return false
 		}
 		c.record(pending.Messages...)
-		c.Turn, c.deadline = &Turn{For: pending.For, First: c.Turn.First}, time.Time{}
+		c.Turn, c.deadline, order = &Turn{For: pending.For, First: c.Turn.First, Specialist: c.Specialist}, time.Time{}, pending.Order
 		return true
 	})
+	if order == nil {
+		return false
+	} else if order.Arguments == nil {
+		c.Turn.MustCall = order.Tool
+		return false
+	}
+	c.propose(Message{Role: RoleAssistant}, []ToolCall{{Name: order.Tool, Arguments: order.Arguments.String()}})
+	return true
 }
 
 // Deadline is when the current turn runs out of time.
 func (c *Conversation) Deadline() time.Time { return c.deadline }
 
 // Replied takes the model's answer. Without calls, it ends the turn.
-func (c *Conversation) Replied(reply Reply) {
-	c.Turn.Steps++
-	message := Message{Role: RoleAssistant, Text: reply.Text, Provider: reply.Provider}
+func (c *Conversation) Replied(reply Reply, spent Spent) {
+	c.Turn.Steps, c.Turn.MustCall = c.Turn.Steps+1, ""
+	c.Turn.Spent.add(spent)
+	c.Total.add(spent)
+	message := Message{Role: RoleAssistant, Text: reply.Text, Provider: reply.Provider, Spent: &spent}
 	if len(reply.Calls) == 0 {
 		if reply.Text != "" {
 			c.record(message)
@@ -159,18 +205,6 @@ func (c *Conversation) Dismiss(person PersonID) {
 	})
 }
 
-// StartOver hides the transcript so far from the model. It must follow EndTurn.
-func (c *Conversation) StartOver() {
-	c.dropBefore(c.end())
-	c.Exposed = false
-}
-
-// Forget is StartOver for a caller that also erases the stored transcript.
-func (c *Conversation) Forget() {
-	c.StartOver()
-	c.Start, c.unsaved = 0, nil
-}
-
 // TakeUnsaved hands over the transcript entries added since it was last called.
 func (c *Conversation) TakeUnsaved() []Message {
 	unsaved := c.unsaved
@@ -181,14 +215,16 @@ func (c *Conversation) TakeUnsaved() []Message {
 // Remembered is how many transcript entries the model still sees.
 func (c *Conversation) Remembered() int { return len(c.transcript) }
 
-func (c *Conversation) endTurn() { c.Turn, c.deadline = nil, time.Time{} }
+func (c *Conversation) endTurn() { c.Turn, c.deadline, c.summarizing = nil, time.Time{}, 0 }
 
 func (c *Conversation) end() int { return c.Start + len(c.transcript) }
 
 func (c *Conversation) record(messages ...Message) {
-	c.transcript = append(c.transcript, messages...)
-	c.unsaved = append(c.unsaved, messages...)
 	for _, message := range messages {
+		if message.At.IsZero() {
+			message.At = c.now.UTC().Truncate(time.Millisecond)
+		}
+		c.transcript, c.unsaved = append(c.transcript, message), append(c.unsaved, message)
 		c.Exposed = c.Exposed || message.Role == RoleTool && !message.FromHarness
 	}
 }

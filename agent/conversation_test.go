@@ -23,17 +23,21 @@ type script struct {
 	*Conversation
 	t      *testing.T
 	stored []Message
+	offer  *Offer
+	// summarized is the latest request for a summary.
+	summarized Request
 }
 
 func newScript(t *testing.T, limits Limits) *script {
-	return &script{Conversation: Resume(&State{}, nil, limits), t: t}
+	return &script{Conversation: Resume(&State{}, nil, limits), t: t, offer: (&Setup{Instructions: "Be kind."}).Offer(&Catalog{}, Profile{}, "")}
 }
 
 func (s *script) say(person Person, text string) { s.Hear(Speech{From: person, At: noon, Text: text}) }
 
 func (s *script) expect(want Step) (reason string) {
 	s.t.Helper()
-	step, reason := s.Advance(noon)
+	s.SetTime(noon)
+	step, reason := s.Advance()
 	if step != want {
 		s.t.Fatalf("step is %d (%s), want %d", step, reason, want)
 	}
@@ -50,8 +54,13 @@ func (s *script) request() Request {
 		s.t.Fatal(err)
 	}
 	s.Conversation = Resume(&state, slices.Clone(s.stored[state.Start:]), s.limits)
+	s.SetTime(noon)
+	if step, _ := s.Advance(); step == Summarize {
+		s.summarized = s.Request(s.offer)
+		s.Summarized(Reply{Text: "The gist."}, Spent{})
+	}
 	s.expect(Think)
-	request := s.Request("Be kind.", nil)
+	request := s.Request(s.offer)
 	var open []ToolCall
 	for _, message := range request.Messages {
 		if message.Role == RoleTool && len(open) > 0 && open[0].ID == message.CallID && json.Valid([]byte(open[0].Arguments)) {
@@ -75,7 +84,7 @@ func (s *script) propose(arguments ...string) (ids []CallID) {
 	for _, text := range arguments {
 		reply.Calls = append(reply.Calls, ToolCall{Name: "notes__write", Arguments: text})
 	}
-	s.Replied(reply)
+	s.Replied(reply, Spent{})
 	for _, call := range s.lastReply().Calls {
 		ids = append(ids, call.ID)
 	}
@@ -94,7 +103,7 @@ func (s *script) lastReply() Message {
 func (s *script) answer(text string) Request {
 	s.t.Helper()
 	request := s.request()
-	s.Replied(Reply{Text: text})
+	s.Replied(Reply{Text: text}, Spent{})
 	return request
 }
 
@@ -180,7 +189,7 @@ func TestEveryHistoryLimitKeepsPairsAndTheNewestQuestion(t *testing.T) {
 			if !strings.Contains(fmt.Sprint(request.Messages), question) || !strings.HasSuffix(request.Instructions, "Be kind.") {
 				t.Fatalf("limit %d lost the question or the instructions", limit)
 			}
-			if size := sizeOf(request.Messages); size > max(limit, 250) {
+			if size := sizeOf(request.Messages); size > max(limit, 350) {
 				t.Fatalf("limit %d let through %d bytes", limit, size)
 			}
 		}
@@ -196,7 +205,7 @@ func TestTrimmingIsRare(t *testing.T) {
 		s.answer(strings.Repeat("a", 40))
 		starts[s.Start] = true
 	}
-	if len(starts) < 3 || len(starts) > 7 {
+	if len(starts) < 3 || len(starts) > 10 {
 		t.Errorf("the start moved %d times in 300 turns", len(starts)-1)
 	}
 }
@@ -210,7 +219,7 @@ func TestOverflowShrinksHistoryAndThenResults(t *testing.T) {
 	s.say(ana, "new")
 	s.Resolve(s.propose(`{}`)[0], Result{Text: strings.Repeat("x", 40_000)})
 	s.request()
-	if !s.Shrink() || len(s.request().Messages) != 3 {
+	if !s.Shrink() || len(s.request().Messages) != 4 {
 		t.Fatal("the old turn was not dropped")
 	}
 	if !s.Shrink() || len(last(s.request()).Text) > 2100 || s.Shrink() {
@@ -222,7 +231,7 @@ func TestHugeResultIsCappedAndMarked(t *testing.T) {
 	s := newScript(t, roomy)
 	s.say(ana, "read")
 	s.Resolve(s.propose(`{}`)[0], Result{Text: "\xff" + strings.Repeat("€", 2<<20)})
-	if text := last(s.request()).Text; len(text) > 1100 || !utf8.ValidString(text) || !strings.Contains(text, "[Cut:") {
+	if text := last(s.request()).Text; len(text) > 1150 || !utf8.ValidString(text) || !strings.Contains(text, "[Cut:") {
 		t.Errorf("got %d bytes ending %q", len(text), text[len(text)-60:])
 	}
 }
@@ -262,10 +271,12 @@ func TestOnlyWorkingTimeCountsTowardsTheTimeLimit(t *testing.T) {
 	s.expect(Rest)
 	s.Resolve(id, Result{Text: "ok"})
 	tomorrow := noon.Add(24 * time.Hour)
-	if step, _ := s.Advance(tomorrow); step != Think {
+	s.SetTime(tomorrow)
+	if step, _ := s.Advance(); step != Think {
 		t.Fatal("waiting for approval used up the turn")
 	}
-	if step, reason := s.Advance(tomorrow.Add(time.Minute)); step != Halted || !strings.Contains(reason, "limit of 1m") {
+	s.SetTime(tomorrow.Add(time.Minute))
+	if step, reason := s.Advance(); step != Halted || !strings.Contains(reason, "limit of 1m") {
 		t.Fatalf("got %d, %q", step, reason)
 	}
 }

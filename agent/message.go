@@ -1,5 +1,7 @@
 package agent
 
+import "time"
+
 // Role says who a Message is from.
 type Role string
 
@@ -31,6 +33,22 @@ type Message struct {
 
 	// FromHarness marks text that neither a person nor a tool wrote. It may repeat the model's words.
 	FromHarness bool `json:"from_harness,omitempty"`
+	// PrivateTo, if set, is the only person in whose turns the model reads this result.
+	PrivateTo PersonID     `json:"private_to,omitempty"`
+	Whole     *WholeResult `json:"whole,omitempty"`
+
+	// The rest is for people who read the transcript, not for the model.
+	At     time.Time `json:"at,omitzero"`
+	From   PersonID  `json:"from,omitempty"`
+	Spent  *Spent    `json:"spent,omitempty"`
+	Events []Event   `json:"events,omitempty"`
+}
+
+// Event is something that happened to a call on its way to a result, such as a vote.
+type Event struct {
+	At   time.Time `json:"at"`
+	What string    `json:"what"`
+	By   Person    `json:"by,omitzero"`
 }
 
 // ToolCall is the model's wish to use a tool.

@@ -16,6 +16,8 @@ type Property struct {
 	Required bool
 	// Choices are the allowed values, in JSON, if the schema lists them.
 	Choices []json.RawMessage
+	// Several are the allowed items, if the value is a list of choices.
+	Several []json.RawMessage
 }
 
 // Properties lists the arguments that the schema names, required ones first.
@@ -47,6 +49,10 @@ func describe(name string, schema *jsonschema.Schema, required bool) Property {
 		if branch.Types != nil {
 			types = append(types, branch.Types.ToStrings()...)
 		}
+		if branch.Const != nil {
+			choice, _ := json.Marshal(*branch.Const) // it came from JSON
+			property.Choices = append(property.Choices, choice)
+		}
 		if branch.Enum != nil {
 			for _, value := range branch.Enum.Values {
 				choice, _ := json.Marshal(value) // it came from JSON
@@ -56,6 +62,13 @@ func describe(name string, schema *jsonschema.Schema, required bool) Property {
 	}
 	types = slices.DeleteFunc(types, func(name string) bool { return name == "null" })
 	property.IsText = slices.Equal(types, []string{"string"})
+	if items := itemSchemas([]*jsonschema.Schema{schema}); slices.Equal(types, []string{"array"}) {
+		for _, branch := range withBranches(items) {
+			if branch.Enum != nil || branch.Const != nil {
+				property.Several = append(property.Several, describe("", &jsonschema.Schema{Enum: branch.Enum, Const: branch.Const}, false).Choices...)
+			}
+		}
+	}
 	if slices.Equal(types, []string{"boolean"}) && property.Choices == nil {
 		property.Choices = []json.RawMessage{[]byte("true"), []byte("false")}
 	}

@@ -16,6 +16,7 @@ type Speech struct {
 	Images []File
 	// Background is what others said earlier, and Documents are the text of attached files.
 	Background, Documents string
+	Order                 *Order
 }
 
 // Hear queues a message. The speaker and the time travel with it, so that the instructions never
@@ -32,9 +33,11 @@ func (c *Conversation) Hear(speech Speech) {
 		Role:   RoleUser,
 		Text:   Byline(speech.From, speech.At) + "\n" + speech.Text + speech.Documents,
 		Images: speech.Images,
+		At:     speech.At.UTC().Truncate(time.Millisecond),
+		From:   speech.From.ID,
 	})
 	c.Exposed = c.Exposed || speech.Background != "" || speech.Documents != "" || len(speech.Images) > 0
-	c.Queue = append(c.Queue, Pending{For: speech.From, Messages: messages})
+	c.Queue = append(c.Queue, Pending{For: speech.From, Messages: messages, Order: speech.Order})
 }
 
 // Byline says who spoke, and when on their own clock.

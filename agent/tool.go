@@ -17,6 +17,8 @@ type ToolSpec struct {
 	Schema json.RawMessage
 	// ReadOnly is set only if the tool is known to change nothing.
 	ReadOnly bool
+	// Runner, if set, is used in place of its server's.
+	Runner Runner
 }
 
 // Runner calls the tools of one server.

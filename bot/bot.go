@@ -38,9 +38,8 @@ type Options struct {
 
 // Settings say how the bot behaves.
 type Settings struct {
-	Model        agent.Model
-	Instructions string
-	Limits       agent.Limits
+	agent.Setup
+	Limits agent.Limits
 	// TurnsPerMinute bounds each person's messages. 0 is no limit.
 	TurnsPerMinute int
 	Policy         *policy.Policy
@@ -55,11 +54,9 @@ type Access struct{ Allow, Deny []string }
 
 // Channel is what one channel does differently.
 type Channel struct {
-	// Instructions follow the general ones.
-	Instructions string
-	Model        agent.Model
-	// Tools, unless nil, are patterns for the only tools offered.
-	Tools []string
+	agent.Profile
+	// FirstSpecialist, if set, replaces the Setup's.
+	FirstSpecialist string
 }
 
 // Bot is one replica.
@@ -71,6 +68,7 @@ type Bot struct {
 	platforms map[string]*platform
 	directory *directory
 	coolDowns coolDowns
+	offers    offers
 	// draftsSpent maps a draftBudget to when it has room again.
 	draftsSpent sync.Map
 	started     time.Time

@@ -133,7 +133,7 @@ func (s *session) statusReport() []string {
 			lines = append(lines, fmt.Sprintf("- %s is running.", code(request.Tool)))
 		}
 	}
-	for _, tool := range s.state.Uncertain {
+	for _, tool := range s.talk.Uncertain {
 		lines = append(lines, fmt.Sprintf("- %s had an unknown outcome, so it always asks here.", code(tool)))
 	}
 	if s.state.Company.Muted {
@@ -144,7 +144,7 @@ func (s *session) statusReport() []string {
 
 func (s *session) toolsReport() (lines []string) {
 	outlooks := map[policy.Action]string{policy.Allow: "runs", policy.Ask: "asks first", policy.Deny: "is denied", "": "depends on the rules"}
-	for _, tool := range s.pass.settings.Channels[s.state.Origin.ChannelID()].offered(s.pass.catalog) {
+	for _, tool := range s.offer(s.talk.Specialist).Permitted {
 		action, _ := s.pass.settings.Policy.Outlook(s.pass.catalog, tool)
 		lines = append(lines, fmt.Sprintf("- %s %s", code(tool.ID), outlooks[action]))
 	}

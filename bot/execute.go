@@ -20,7 +20,7 @@ func (s *session) startReads() {
 		if call.Phase != agent.CallReading || s.calling[call.ID] != nil {
 			continue
 		}
-		tool := s.findTool(call.Name)
+		tool := s.findTool(call)
 		if tool == nil || !tool.ReadOnly {
 			// It changed while the call waited for a slot.
 			call.Phase = agent.CallProposed
@@ -65,7 +65,7 @@ func (s *session) startApproved() (regated bool) {
 // "started" stored before the call leaves.
 func (s *session) checkAndStart(request *approval.Request) (started bool) {
 	call := s.talk.Call(request.Call)
-	tool := s.findTool(call.Name)
+	tool := s.findTool(call)
 	if tool == nil {
 		if !s.pass.needsCatalog {
 			s.closeUnrun(request, approval.Refused, nil, "The tool is no longer available.")
@@ -211,8 +211,8 @@ func (s *session) onOutcome(request *approval.Request, result agent.Result, err 
 // closeUnknown tells the thread, the model and the audit log that a call may or may not have run.
 func (s *session) closeUnknown(request *approval.Request, cause string) {
 	s.finish(request, approval.Unknown, cause)
-	if !slices.Contains(s.state.Uncertain, request.Tool) {
-		s.state.Uncertain = append(s.state.Uncertain, request.Tool)
+	if !slices.Contains(s.talk.Uncertain, request.Tool) {
+		s.talk.Uncertain = append(s.talk.Uncertain, request.Tool)
 	}
 	s.log().Warn("outcome unknown", "tool", request.Tool, "request", request.ID, "cause", cause)
 	s.notify(fmt.Sprintf("%s was interrupted, outcome unknown: it may or may not have run, and I will not repeat it by myself. "+

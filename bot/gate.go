@@ -2,8 +2,6 @@ package bot
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -32,11 +30,11 @@ func (s *session) gateCalls() {
 
 // gate returns a request if people must be asked.
 func (s *session) gate(call *agent.Call) *approval.Request {
-	if call.Name == agent.WithdrawTool.ModelName {
-		s.withdrawForModel(call)
+	if own, withdrawn := s.talk.CarryOut(call, s.offer(call.Specialist)); own {
+		s.takeDown(withdrawn)
 		return nil
 	}
-	tool := s.findTool(call.Name)
+	tool := s.findTool(call)
 	if tool == nil {
 		if !s.pass.needsCatalog {
 			s.refuseCall(call, fmt.Sprintf("There is no tool named %q.", call.Name))
@@ -64,13 +62,12 @@ func (s *session) gate(call *agent.Call) *approval.Request {
 }
 
 // findTool returns nil for a tool that does not exist here, or that may yet: then it sets needsCatalog.
-func (s *session) findTool(modelName string) *agent.Tool {
-	tool := s.pass.catalog.Tool(modelName)
-	if tool == nil && s.pass.catalog.Any(agent.ServerConnecting) {
+func (s *session) findTool(call *agent.Call) *agent.Tool {
+	tool := s.offer(call.Specialist).Find(call.Name)
+	if tool != nil {
+		call.Name, call.Personal = tool.ModelName, tool.Personal
+	} else if s.pass.catalog.Any(agent.ServerConnecting) {
 		s.pass.needsCatalog = true
-	}
-	if tool == nil || !s.pass.settings.Channels[s.state.Origin.ChannelID()].offers(tool) {
-		return nil
 	}
 	return tool
 }
@@ -100,7 +97,7 @@ func (s *session) invocation(call *agent.Call, tool *agent.Tool) agent.Invocatio
 // decide asks the policy, with lookups that are no older than since.
 func (s *session) decide(call *agent.Call, tool *agent.Tool, since time.Time) policy.Verdict {
 	facts := s.roster(since).facts(s.life, s.pass.catalog, tool, call.Arguments, call.Requester.ID)
-	facts.Uncertain = slices.Contains(s.state.Uncertain, tool.ID)
+	facts.Uncertain = slices.Contains(s.talk.Uncertain, tool.ID)
 	if tool.ReadOnly {
 		facts.InventedURL, _ = s.talk.InventedURL(call.Arguments)
 	}
@@ -204,20 +201,13 @@ func (s *session) refuseCall(call *agent.Call, why string) {
 	s.talk.Refuse(call.ID, "Not run. "+why)
 }
 
-func (s *session) withdrawForModel(call *agent.Call) {
-	var target struct {
-		CallID agent.CallID `json:"call_id"`
-	}
-	err := errors.Join(agent.WithdrawTool.Validate(call.Arguments), json.Unmarshal([]byte(call.Arguments.String()), &target))
+// takeDown closes the card of a call that the model has withdrawn.
+func (s *session) takeDown(call agent.CallID) {
 	for _, request := range s.state.Requests {
-		if err == nil && request.Call == target.CallID && request.Status == approval.Waiting && request.Requester.ID == call.Requester.ID {
-			s.talk.Discard(request.Call)
+		if request.Call == call && request.Status == approval.Waiting {
 			s.closeUnrun(request, approval.Withdrawn, nil, "")
-			s.talk.Confirm(call.ID, fmt.Sprintf("Call %s is withdrawn and will not run.", target.CallID))
-			return
 		}
 	}
-	s.refuseCall(call, "This person has no waiting call with that call_id.")
 }
 
 // sentence turns an error into a sentence for the model or for people.

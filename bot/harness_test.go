@@ -96,7 +96,7 @@ func (h *harness) start() {
 	}
 	b := bot.New(bot.Options{
 		Store: l, Platforms: []bot.Platform{l}, Tools: tools, Secrets: &secret.Scrubber{}, Log: slog.New(slog.DiscardHandler), Workers: 2,
-		Settings: bot.Settings{Model: h.model, Policy: rules, Limits: agent.Limits{Steps: 25, TurnTime: time.Hour, ResultBytes: 1000, HistoryBytes: 1 << 20}},
+		Settings: bot.Settings{Setup: agent.Setup{Model: h.model}, Policy: rules, Limits: agent.Limits{Steps: 25, TurnTime: time.Hour, ResultBytes: 1000, HistoryBytes: 1 << 20}},
 	})
 	go func() {
 		defer close(l.ended)

@@ -101,7 +101,7 @@ func overviewOf(requests []*approval.Request, now time.Time) (cards []Card) {
 // Explain says what the policy would do with a call made in a new thread, without making it.
 func (b *Bot) Explain(ctx context.Context, tool *agent.Tool, arguments agent.Arguments, requester agent.PersonID, where agent.Place) policy.Verdict {
 	people := b.roster(where, time.Now())
-	if !people.settings.Channels[where.ChannelID()].offers(tool) {
+	if !people.settings.Channels[where.ChannelID()].Permits(tool) {
 		return policy.Verdict{Action: policy.Deny, Reasons: []string{"The tool is not offered in this channel."}}
 	}
 	if err := tool.Validate(arguments); err != nil {

@@ -41,7 +41,7 @@ func (s *session) skipSuspect(failures int) {
 		s.state.Arrivals = s.state.Arrivals[1:]
 	}
 	// Until its first commit, a turn's message is still in the queue.
-	s.talk.Advance(s.pass.now)
+	s.talk.Advance()
 	s.talk.EndTurn()
 	if failures > maxFailures {
 		s.state.Posts = nil

@@ -141,6 +141,7 @@ func (s *session) load(thread Thread) (err error) {
 	}
 	s.beginPass()
 	s.talk = agent.Resume(&s.state.Talk, transcript, s.pass.settings.Limits)
+	s.talk.SetTime(s.pass.now)
 	s.unsaved = unsaved{version: thread.Version, storedTags: s.state.tags()}
 	s.receive(thread.Inbox)
 	s.recoverFromCrash(thread.Failures)
@@ -149,6 +150,9 @@ func (s *session) load(thread Thread) (err error) {
 
 func (s *session) beginPass() {
 	s.pass = pass{now: time.Now(), settings: s.bot.settings.Load(), catalog: s.bot.options.Tools.Catalog()}
+	if s.talk != nil {
+		s.talk.SetTime(s.pass.now)
+	}
 }
 
 func (s *session) runPass() (released bool, err error) {

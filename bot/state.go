@@ -21,8 +21,6 @@ type threadState struct {
 	Requests []*approval.Request `json:"requests,omitempty"`
 	// Settled answers late clicks on the latest requests that are over.
 	Settled []settled `json:"settled,omitempty"`
-	// Uncertain lists the tools that had an unknown outcome here.
-	Uncertain []agent.ToolID `json:"uncertain,omitempty"`
 
 	// Posts are what the platform does not show yet, and cards that may still change.
 	Posts []*post `json:"posts,omitempty"`

@@ -34,6 +34,8 @@ type Store interface {
 	Mailbox
 	Shared
 	AuditLog
+	Ledger
+	Archive
 }
 
 // ErrLeaseLost means that the thread has been claimed again since this lease was given.

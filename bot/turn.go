@@ -53,7 +53,7 @@ func (s *session) advance() {
 		if s.thinking != nil {
 			return
 		}
-		step, reason := s.talk.Advance(s.pass.now)
+		step, reason := s.talk.Advance()
 		switch step {
 		case agent.Halted:
 			s.finishAnswer()
@@ -92,16 +92,8 @@ func (s *session) think() {
 	if s.toolsAreStarting() || !s.takeSlot() {
 		return
 	}
-	settings := s.pass.settings
-	model, instructions := settings.Model, settings.Instructions
-	channel := settings.Channels[s.state.Origin.ChannelID()]
-	if channel.Model != nil {
-		model = channel.Model
-	}
-	if channel.Instructions != "" {
-		instructions += "\n\n" + channel.Instructions
-	}
-	request := s.talk.Request(instructions, channel.offered(s.pass.catalog))
+	offer := s.offer(s.talk.Specialist)
+	model, request := offer.Model, s.talk.Request(offer)
 	ctx, cancel := context.WithDeadline(s.work, s.talk.Deadline())
 	t := &thought{cancel: cancel}
 	s.thinking = t
@@ -148,7 +140,7 @@ func (s *session) onReply(reply agent.Reply, err error, timedOut bool) {
 
 func (s *session) takeReply(reply agent.Reply) {
 	s.addToAnswer(reply.Text)
-	s.talk.Replied(reply)
+	s.talk.Replied(reply, agent.Spent{})
 	if len(reply.Calls) > 0 {
 		return
 	}
@@ -178,17 +170,6 @@ func (s *session) abandonTurn(why string) {
 	s.talk.EndTurn()
 	s.finishAnswer()
 	s.notify(why)
-}
-
-func (c Channel) offers(tool *agent.Tool) bool {
-	return c.Tools == nil || slices.ContainsFunc(c.Tools, tool.ID.Matches)
-}
-
-func (c Channel) offered(catalog *agent.Catalog) []*agent.Tool {
-	if c.Tools == nil {
-		return catalog.Tools
-	}
-	return slices.DeleteFunc(slices.Clone(catalog.Tools), func(tool *agent.Tool) bool { return !c.offers(tool) })
 }
 
 // showStatus tells the platform what the thread is doing. A thread at rest says so each time, which

@@ -1,0 +1,70 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/countersign/countersign/adapters/slack"
+	"github.com/countersign/countersign/bot"
+)
+
+func serveCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "serve", Short: "Run the bot on Slack and Discord", Args: cobra.NoArgs,
+		RunE: withApp(func(a *app, _ *cobra.Command) error {
+			a.logLevel.Set(a.config.LogLevel)
+			err := steps(a.compileSettings, a.config.CheckPlatforms, a.openModels, a.startServers, a.openStore, a.openPlatforms, a.offerBuiltins)
+			if err != nil {
+				return err
+			}
+			b := bot.New(a.botOptions())
+			if err := a.listen(b); err != nil {
+				return err
+			}
+			go a.announceReady(b)
+			defer context.AfterFunc(a.ctx, func() { a.log.Info("shutting down; running work may finish first") })()
+			return b.Run(a.ctx)
+		}),
+	}
+}
+
+// listen serves the health checks, and Slack's events if they come over HTTP.
+func (a *app) listen(b *bot.Bot) error {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		if err := b.Ready(); err != nil {
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+			return
+		}
+		fmt.Fprintln(w, "ok")
+	})
+	for _, platform := range a.platforms {
+		if s, ok := platform.(*slack.Platform); ok && a.config.Slack.AppToken == "" {
+			mux.Handle("POST /slack/events", s.Handler())
+		}
+	}
+	listener, err := new(net.ListenConfig).Listen(a.ctx, "tcp", a.config.Listen)
+	if err != nil {
+		return fmt.Errorf("%w; choose another address with listen: or COUNTERSIGN_LISTEN", err)
+	}
+	server := &http.Server{Handler: mux, ReadTimeout: 10 * time.Second, IdleTimeout: time.Minute}
+	go func() { _ = server.Serve(listener) }() // it ends when it is closed
+	a.closers = append(a.closers, func() { _ = server.Close() })
+	a.log.Info("listening", "address", listener.Addr())
+	return nil
+}
+
+func (a *app) announceReady(b *bot.Bot) {
+	for a.ctx.Err() == nil && b.Ready() != nil {
+		time.Sleep(10 * time.Millisecond)
+	}
+	if a.awaitServers() == nil {
+		a.log.Info("ready", "tools", len(a.tools.Catalog().Tools))
+	}
+}

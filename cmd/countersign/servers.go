@@ -1,0 +1,52 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/countersign/countersign/adapters/mcp"
+	"github.com/countersign/countersign/adapters/outreach"
+	"github.com/countersign/countersign/agent"
+)
+
+// startServers starts the MCP servers, which connect in the background.
+func (a *app) startServers() error {
+	servers := make([]mcp.ServerConfig, len(a.config.Servers))
+	for i, s := range a.config.Servers {
+		servers[i] = mcp.ServerConfig{
+			Name: s.Name, Command: s.Command, Args: s.Args, Env: s.Env, Dir: s.Dir, URL: s.URL, Headers: s.Headers,
+			Transport: mcp.Transport(s.Type), TrustHints: s.TrustHints, Timeout: s.Timeout,
+		}
+	}
+	a.closers = append(a.closers, mcp.Start(a.tools, servers, a.log).Close)
+	return nil
+}
+
+// offerBuiltins follows compileSettings, openStore and openPlatforms.
+func (a *app) offerBuiltins() error {
+	options := outreach.Options{
+		Platforms: a.platforms, Shared: a.store, Accounts: a.settings.Policy.Accounts,
+		Contacts: map[string]outreach.Contact{}, SMTP: outreach.SMTP(a.config.SMTP),
+	}
+	for name, contact := range a.config.Contacts {
+		options.Contacts[name] = outreach.Contact(contact)
+	}
+	if err := options.Validate(); err != nil {
+		return fmt.Errorf("%s: %w", a.config.Path, err)
+	}
+	return a.tools.Set(outreach.New(options))
+}
+
+// awaitServers waits until each server has connected or failed once, or for half a minute.
+func (a *app) awaitServers() error {
+	ctx, cancel := context.WithTimeout(a.ctx, 30*time.Second)
+	defer cancel()
+	for catalog := a.tools.Catalog(); catalog.Any(agent.ServerConnecting) && ctx.Err() == nil; catalog = a.tools.Catalog() {
+		select {
+		case <-catalog.Replaced():
+		case <-ctx.Done():
+		}
+	}
+	return a.ctx.Err()
+}
