@@ -16,10 +16,7 @@ const auditPageSize = 256
 
 // AuditHeads implements bot.AuditLog. Each partition has a chain.
 func (s *Store) AuditHeads(ctx context.Context) ([]bot.AuditHead, error) {
-	var calls []*call
-	for p := range partition(partitions) {
-		calls = append(calls, command(p, "hmget", p.auditHead(), "seq", "link"))
-	}
+	calls := onEveryPartition(func(p partition) *call { return command(p, "hmget", p.auditHead(), "seq", "link") })
 	if err := s.doAll(ctx, calls...); err != nil {
 		return nil, fmt.Errorf("read the audit log: %w", err)
 	}

@@ -49,6 +49,8 @@ func TestDurableWritesFailUntilTheReplicaHasThem(t *testing.T) {
 	_, err = open(t, primary.URL).Submit(ctx, mention("second"))
 	wantError(t, err, short)
 
+	wantError(t, store.Put(ctx, "token", []byte("works once")), short)
+
 	must(t, admin(t, replica).ClientUnpause(ctx).Err())
 	_, err = store.Submit(ctx, mention("second"))
 	must(t, err)

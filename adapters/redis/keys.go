@@ -34,7 +34,13 @@ func (p partition) due(format int, platform string) string {
 	return p.prefix() + "due:" + strconv.Itoa(format) + ":" + platform
 }
 
-func (p partition) value(key string) string { return p.prefix() + "value:" + key }
+func (p partition) transcript(id bot.ThreadID) string { return p.prefix() + "transcript:" + string(id) }
+
+func (p partition) committed() string { return p.prefix() + "committed" }
+
+func (p partition) values() string { return p.prefix() + "values" }
+
+func (p partition) counters(period string) string { return p.prefix() + "counters:" + period }
 
 func (p partition) audit() string { return p.prefix() + "audit" }
 

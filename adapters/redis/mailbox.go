@@ -83,10 +83,14 @@ func (s *Store) commitCall(lease bot.Lease, change *bot.Change) *call {
 
 // Peek implements bot.Mailbox.
 func (s *Store) Peek(ctx context.Context, thread bot.ThreadID) ([]byte, error) {
-	p := partitionOf(thread)
-	answer, err := s.do(ctx, command(p, "hget", p.thread(thread), "state"))
+	answer, err := s.do(ctx, stateOf(thread))
 	if err != nil {
 		return nil, fmt.Errorf("read thread %s: %w", thread, err)
 	}
 	return answer.state(), nil
+}
+
+func stateOf(thread bot.ThreadID) *call {
+	p := partitionOf(thread)
+	return command(p, "hget", p.thread(thread), "state")
 }

@@ -28,6 +28,14 @@ type call struct {
 
 func command(p partition, args ...any) *call { return &call{partition: p, args: args} }
 
+func onEveryPartition(prepare func(partition) *call) []*call {
+	calls := make([]*call, partitions)
+	for p := range partition(partitions) {
+		calls[p] = prepare(p)
+	}
+	return calls
+}
+
 // do runs one call.
 func (s *Store) do(ctx context.Context, c *call) (reply, error) {
 	err := s.doAll(ctx, c)

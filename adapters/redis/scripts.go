@@ -3,6 +3,7 @@ package redis
 import (
 	"embed"
 	"fmt"
+	"slices"
 
 	goredis "github.com/redis/go-redis/v9"
 
@@ -14,20 +15,29 @@ var scriptFiles embed.FS
 
 // Each file says what its script takes and returns.
 var (
-	submitScript = loadScript("submit")
-	claimScript  = loadScript("claim")
-	renewScript  = loadScript("renew")
-	inboxScript  = loadScript("inbox")
-	commitScript = loadScript("commit")
-	sweepScript  = loadScript("sweep")
-	taggedScript = loadScript("tagged")
-	takeScript   = loadScript("take")
+	submitScript  = loadScript("submit")
+	claimScript   = loadScript("claim")
+	renewScript   = loadScript("renew")
+	inboxScript   = loadScript("inbox")
+	commitScript  = loadScript("commit")
+	sweepScript   = loadScript("sweep", "delete")
+	taggedScript  = loadScript("tagged")
+	takeScript    = loadScript("take")
+	putScript     = loadScript("put")
+	eraseScript   = loadScript("erase", "delete")
+	reserveScript = loadScript("reserve", "ledger")
+	settleScript  = loadScript("settle", "ledger")
 )
 
 type script struct{ source, hash string }
 
-func loadScript(name string) *script {
-	source := fmt.Sprintf("local FORMAT = '%d'\n%s%s", bot.Format, readScript("common"), readScript(name))
+// loadScript puts before a script the files whose functions it uses. Redis defines those afresh for
+// each call, so common.lua has only what a turn needs.
+func loadScript(name string, uses ...string) *script {
+	source := fmt.Sprintf("local FORMAT = '%d'\n", bot.Format)
+	for _, file := range slices.Concat([]string{"common"}, uses, []string{name}) {
+		source += string(readScript(file))
+	}
 	return &script{source: source, hash: goredis.NewScript(source).Hash()}
 }
 

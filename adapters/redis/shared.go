@@ -25,13 +25,10 @@ func (s *Store) Take(ctx context.Context, key string, limit int, window time.Dur
 	return true, time.Time{}, nil
 }
 
-// Put implements bot.Shared.
+// Put implements bot.Shared. It is as durable as Submit.
 func (s *Store) Put(ctx context.Context, key string, value []byte) error {
-	p := partitionOf(key)
-	put := command(p, "set", p.value(key), value)
-	if value == nil {
-		put = command(p, "del", p.value(key))
-	}
+	put := putScript.on(partitionOf(key), key, value, value == nil)
+	put.durable = true
 	if _, err := s.do(ctx, put); err != nil {
 		return fmt.Errorf("put %s: %w", key, err)
 	}
@@ -41,7 +38,7 @@ func (s *Store) Put(ctx context.Context, key string, value []byte) error {
 // Get implements bot.Shared.
 func (s *Store) Get(ctx context.Context, key string) ([]byte, error) {
 	p := partitionOf(key)
-	value, err := s.do(ctx, command(p, "get", p.value(key)))
+	value, err := s.do(ctx, command(p, "hget", p.values(), key))
 	if err != nil {
 		return nil, fmt.Errorf("get %s: %w", key, err)
 	}

@@ -34,12 +34,13 @@ func (s *Store) Tagged(ctx context.Context, tag string) iter.Seq2[[]byte, error]
 // Sweep implements bot.Mailbox. Submissions' keys and counted uses expire by themselves.
 func (s *Store) Sweep(ctx context.Context, _, idleSince time.Time) (deleted int, err error) {
 	for p := range partition(partitions) {
-		for more := true; more; {
-			page, err := s.do(ctx, sweepScript.on(p, idleSince.UnixMilli(), pageSize))
+		for more, kept := true, int64(0); more; {
+			page, err := s.do(ctx, sweepScript.on(p, idleSince.UnixMilli(), kept, kept+pageSize-1))
 			if err != nil {
 				return deleted, fmt.Errorf("sweep threads: %w", err)
 			}
 			more = page.at(0).number() == pageSize
+			kept += pageSize - page.at(1).number()
 			deleted += int(page.at(1).number())
 		}
 	}

@@ -18,7 +18,7 @@ CREATE TABLE threads (
     state            BLOB
 );
 CREATE INDEX threads_due ON threads (platform, due, format) WHERE due IS NOT NULL;
-CREATE INDEX threads_idle ON threads (committed_at) WHERE due IS NULL;
+CREATE INDEX threads_committed ON threads (committed_at, name) WHERE version > 0;
 
 CREATE TABLE inbox (
     thread INTEGER NOT NULL,
@@ -60,6 +60,28 @@ CREATE TABLE shared (
     key   TEXT PRIMARY KEY,
     value BLOB NOT NULL
 );
+
+CREATE TABLE counters (
+    period TEXT NOT NULL,
+    name   TEXT NOT NULL,
+    total  INTEGER NOT NULL,
+    PRIMARY KEY (period, name)
+) WITHOUT ROWID;
+
+CREATE TABLE holds (
+    reservation TEXT NOT NULL,
+    period      TEXT NOT NULL,
+    name        TEXT NOT NULL,
+    amount      INTEGER NOT NULL,
+    expires     INTEGER NOT NULL
+);
+CREATE INDEX holds_reservation ON holds (reservation);
+CREATE INDEX holds_counter ON holds (period, name, expires, amount);
+
+CREATE TABLE settled (
+    reservation TEXT PRIMARY KEY,
+    expires     INTEGER NOT NULL
+) WITHOUT ROWID;
 
 CREATE TABLE audit (
     seq  INTEGER PRIMARY KEY,

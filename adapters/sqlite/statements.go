@@ -111,3 +111,14 @@ func paged[T any](read func(last T) ([]T, error)) iter.Seq2[T, error] {
 		}
 	}
 }
+
+// mapped yields a part of each row.
+func mapped[T, Part any](rows iter.Seq2[T, error], part func(T) Part) iter.Seq2[Part, error] {
+	return func(yield func(Part, error) bool) {
+		for row, err := range rows {
+			if !yield(part(row), err) {
+				return
+			}
+		}
+	}
+}

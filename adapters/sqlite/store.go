@@ -107,6 +107,7 @@ func dataSource(path string) string {
 			"synchronous(FULL)",
 			"fullfsync(ON)", // a plain fsync does not reach the disk on macOS
 			"journal_size_limit(16777216)",
+			"secure_delete(ON)", // or Erase would miss consumed inputs and earlier states
 			"temp_store(MEMORY)",
 		},
 	}

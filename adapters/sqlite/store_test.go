@@ -189,9 +189,12 @@ func TestSweepLeavesOnlyTheAuditLog(t *testing.T) {
 	must(t, err)
 	_, _, err = store.Take(t.Context(), "key", 1, time.Minute, now)
 	must(t, err)
+	_, err = store.Reserve(t.Context(), bot.Reservation{ID: "lapses", Holds: []bot.Hold{{Limit: 1}}, Now: now, Until: now.Add(time.Minute)})
+	must(t, err)
+	must(t, store.Settle(t.Context(), "settled", nil, now))
 	_, err = store.Sweep(t.Context(), now.Add(bot.DedupeWindow), now.Add(time.Hour))
 	must(t, err)
-	for table, want := range map[string]int{"threads": 0, "inbox": 0, "transcript": 0, "seen": 0, "uses": 0, "audit": 1} {
+	for table, want := range map[string]int{"threads": 0, "inbox": 0, "transcript": 0, "seen": 0, "uses": 0, "holds": 0, "settled": 0, "audit": 1} {
 		if rows := count(t, store, table); rows != want {
 			t.Errorf("%s has %d rows, want %d", table, rows, want)
 		}

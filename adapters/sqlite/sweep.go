@@ -19,6 +19,8 @@ func (s *Store) Sweep(ctx context.Context, now, idleSince time.Time) (deleted in
 	for _, query := range []string{
 		"DELETE FROM seen WHERE (thread, key) IN (SELECT thread, key FROM seen WHERE expires <= ? LIMIT ?)",
 		"DELETE FROM uses WHERE rowid IN (SELECT rowid FROM uses WHERE expires <= ? LIMIT ?)",
+		"DELETE FROM holds WHERE rowid IN (SELECT rowid FROM holds WHERE expires <= ? LIMIT ?)",
+		"DELETE FROM settled WHERE reservation IN (SELECT reservation FROM settled WHERE expires <= ? LIMIT ?)",
 	} {
 		_, err := s.deleteInPages(ctx, func(ctx context.Context, tx *statements) (int64, error) {
 			return tx.change(ctx, query, now.UnixMilli(), pageSize)
@@ -44,20 +46,28 @@ func (s *Store) deleteInPages(ctx context.Context, deletePage func(context.Conte
 }
 
 func deleteIdleThreads(ctx context.Context, tx *statements, idleSince time.Time) (int64, error) {
-	threads, err := all(ctx, tx, scalar[int64], `DELETE FROM threads WHERE id IN
-		(SELECT id FROM threads WHERE due IS NULL AND committed_at < ? AND format <= ? LIMIT ?) RETURNING id`,
+	threads, err := all(ctx, tx, scalar[int64],
+		"SELECT id FROM threads WHERE version > 0 AND committed_at < ? AND due IS NULL AND format <= ? LIMIT ?",
 		idleSince.UnixMilli(), bot.Format, pageSize)
 	if err != nil {
 		return 0, err
 	}
 	for _, thread := range threads {
-		if err := eraseTranscript(ctx, tx, thread); err != nil {
-			return 0, err
-		}
-		// A later thread may get the same id, and must inherit nothing.
-		if err := tx.exec(ctx, "DELETE FROM tags WHERE thread = ?", thread); err != nil {
+		if err := deleteThread(ctx, tx, thread); err != nil {
 			return 0, err
 		}
 	}
 	return int64(len(threads)), nil
+}
+
+// deleteThread is for a thread with no due time, which has no inputs either.
+func deleteThread(ctx context.Context, tx *statements, thread int64) error {
+	if err := eraseTranscript(ctx, tx, thread); err != nil {
+		return err
+	}
+	// A later thread may get the same id, and must inherit nothing.
+	if err := tx.exec(ctx, "DELETE FROM tags WHERE thread = ?", thread); err != nil {
+		return err
+	}
+	return tx.exec(ctx, "DELETE FROM threads WHERE id = ?", thread)
 }

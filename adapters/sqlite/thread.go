@@ -121,11 +121,5 @@ func (s *Store) Tagged(ctx context.Context, tag string) iter.Seq2[[]byte, error]
 			"SELECT id, state FROM tags JOIN threads ON id = thread WHERE tag = ? AND thread > ? ORDER BY thread LIMIT ?",
 			tag, last.id, pageSize)
 	})
-	return func(yield func([]byte, error) bool) {
-		for thread, err := range threads {
-			if !yield(thread.state, err) {
-				return
-			}
-		}
-	}
+	return mapped(threads, func(thread tagged) []byte { return thread.state })
 }

@@ -24,7 +24,9 @@ type Subject struct {
 
 // Run checks the contract, one test at a time. open gives each an empty store, and closes it on cleanup.
 func Run(t *testing.T, open func(t *testing.T) Subject) {
-	for _, group := range [][]func(*fixture){submitTests, claimTests, commitTests, upkeepTests, sharedTests, auditTests, signalTests, raceTests} {
+	for _, group := range [][]func(*fixture){
+		submitTests, claimTests, commitTests, upkeepTests, sharedTests, auditTests, ledgerTests, archiveTests, signalTests, raceTests,
+	} {
 		for _, test := range group {
 			name := runtime.FuncForPC(reflect.ValueOf(test).Pointer()).Name()
 			t.Run(name[strings.LastIndex(name, ".")+1:], func(t *testing.T) {

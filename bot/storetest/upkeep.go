@@ -10,7 +10,7 @@ import (
 
 var upkeepTests = []func(*fixture){
 	tagsFindTheLatestState, taggedYieldsEachThreadOnce, sweepDeletesOnlyIdleThreads, aSweptThreadStartsAfresh,
-	sweepGoesThroughEveryPage,
+	sweepGoesThroughEveryPage, sweepLooksPastWaitingThreads,
 }
 
 func (f *fixture) tagged(tag string) (states []string) {
@@ -102,4 +102,14 @@ func sweepGoesThroughEveryPage(f *fixture) {
 	f.settleMany(manyPages, func(int) bot.Change { return bot.Change{} })
 	equal(f, "deleted", f.sweep(at(48*time.Hour)), manyPages)
 	equal(f, "deleted again", f.sweep(at(48*time.Hour)), 0)
+}
+
+func sweepLooksPastWaitingThreads(f *fixture) {
+	f.settleMany(2*manyPages, func(i int) bot.Change {
+		if i%10 == 0 {
+			return bot.Change{}
+		}
+		return bot.Change{Due: at(time.Hour)}
+	})
+	equal(f, "deleted", f.sweep(at(time.Minute)), 2*manyPages/10)
 }

@@ -10,8 +10,8 @@ local first_tag = first_untag + ARGV[13]
 local first_row = first_tag + ARGV[14]
 
 local thread = prefix .. 'thread:' .. id
-local holder, released_by, stored, failures, consumed, last = unpack(
-  redis.call('HMGET', thread, 'fence', 'released_by', 'version', 'failures', 'consumed', 'last_input'))
+local holder, released_by, stored, consumed, last = unpack(
+  redis.call('HMGET', thread, 'fence', 'released_by', 'version', 'consumed', 'last_input'))
 consumed, last = tonumber(consumed) or 0, tonumber(last)
 
 if version == stored and (holder == fence or released_by == fence) then
@@ -41,8 +41,20 @@ end
 
 local done = math.max(consumed, math.min(tonumber(consume), last))
 local releases = release == 'now' or release == 'if_idle' and done == last
-redis.call('HSET', thread, 'version', version, 'state', state, 'consumed', done, 'transcript_start', start,
-  'fence', releases and '' or fence, 'released_by', releases and fence or '', 'failures', releases and '0' or failures)
+local fields = {'version', version, 'state', state, 'transcript_start', start, 'released_by', releases and fence or ''}
+local function set(field, value)
+  fields[#fields + 1] = field
+  fields[#fields + 1] = value
+end
+if done > consumed then
+  set('consumed', done)
+end
+if releases then
+  set('fence', '')
+  set('failures', '0')
+end
+redis.call('HSET', thread, unpack(fields))
+redis.call('ZADD', prefix .. 'committed', now, id)
 in_pieces('HDEL', thread, input_fields(consumed, done), 1, done - consumed)
 
 local transcript = prefix .. 'transcript:' .. id
@@ -52,9 +64,11 @@ end
 in_pieces('RPUSH', transcript, ARGV, first_entry, first_untag - 1)
 for i = first_untag, first_tag - 1 do
   redis.call('ZREM', prefix .. 'tag:' .. ARGV[i], id)
+  redis.call('HDEL', thread, 'tag:' .. ARGV[i])
 end
 for i = first_tag, first_row - 1 do
   redis.call('ZADD', prefix .. 'tag:' .. ARGV[i], '0', id)
+  redis.call('HSET', thread, 'tag:' .. ARGV[i], '')
 end
 
 if not releases then
@@ -68,6 +82,5 @@ elseif due_at ~= '' then
   redis.call('ZADD', due, due_at, id)
 else
   redis.call('ZREM', due, id)
-  redis.call('ZADD', prefix .. 'idle:' .. FORMAT, now, id)
 end
 return {'released'}

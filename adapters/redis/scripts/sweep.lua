@@ -1,17 +1,15 @@
--- ARGV: idle since, page size.
--- Returns {threads looked at, threads deleted}.
--- A thread stays in the idle set when it wakes, which spares Submit a command. Here it is dropped
--- from the set, and its next release puts it back.
-local idle = prefix .. 'idle:' .. FORMAT
-local ids = redis.call('ZRANGEBYSCORE', idle, '-inf', '(' .. ARGV[1], 'LIMIT', '0', ARGV[2])
-local deleted = 0
-for _, id in ipairs(ids) do
-  local thread = prefix .. 'thread:' .. id
-  -- Whatever has a lease, a timer or an input is in a due set.
-  if redis.call('HGET', thread, 'format') == FORMAT and not redis.call('ZSCORE', due_key(id, FORMAT), id) then
-    redis.call('UNLINK', thread, prefix .. 'transcript:' .. id)
+-- ARGV: idle since, and the first and last rank to look at, longest uncommitted first.
+-- Returns {threads that were old enough, threads deleted}.
+local page = redis.call('ZRANGE', prefix .. 'committed', ARGV[2], ARGV[3], 'WITHSCORES')
+local old, deleted = 0, 0
+for i = 1, #page, 2 do
+  if tonumber(page[i + 1]) >= tonumber(ARGV[1]) then
+    break
+  end
+  old = old + 1
+  local format = redis.call('HGET', prefix .. 'thread:' .. page[i], 'format') or FORMAT
+  if format == FORMAT and delete_if_idle(page[i], format) then
     deleted = deleted + 1
   end
 end
-in_pieces('ZREM', idle, ids, 1, #ids)
-return {#ids, deleted}
+return {old, deleted}
