@@ -46,10 +46,10 @@ const (
 )
 
 // The ranking is BM25F.
-var fieldWeights = [fieldCount]float64{nameField: 3, descriptionField: 1, parameterField: 0.4}
+var fieldWeights = [fieldCount]float64{nameField: 5, descriptionField: 1, parameterField: 0.4}
 
 const (
-	saturation     = 1.2
+	saturation     = 2
 	lengthPenalty  = 0.6
 	maxIndexedText = 2000 // bytes of each field
 	maxQuery       = 2000 // bytes
@@ -95,14 +95,7 @@ func New(tools []Tool) *Index {
 // the query, best first. Tools that the query names exactly come before all others.
 func (i *Index) Search(query string, limit int) []int {
 	query = clip(query, maxQuery)
-	scores := make([]float64, len(i.tools))
-	terms := stemCache{}.terms(query)
-	slices.Sort(terms)
-	for _, term := range slices.Compact(terms) {
-		for _, p := range i.postings[term] {
-			scores[p.tool] += i.rarity(term) * float64(p.strength)
-		}
-	}
+	scores := i.score(meanings(query))
 	for _, n := range i.named(query) {
 		scores[n] = math.Inf(1)
 	}
@@ -114,6 +107,32 @@ func (i *Index) Search(query string, limit int) []int {
 	}
 	slices.SortFunc(found, func(a, b int) int { return cmp.Or(cmp.Compare(scores[b], scores[a]), a-b) })
 	return found[:min(max(limit, 0), len(found))]
+}
+
+// score counts each idea once for each tool, in the sense that suits that tool best.
+func (i *Index) score(ideas [][]sense) []float64 {
+	scores := make([]float64, len(i.tools))
+	best := make([]float64, len(i.tools))
+	current := make([]float64, len(i.tools))
+	for _, idea := range ideas {
+		for _, s := range idea {
+			for _, term := range s.terms {
+				weight := s.weight * i.rarity(term) / math.Sqrt(float64(len(s.terms)))
+				for _, p := range i.postings[term] {
+					current[p.tool] += weight * float64(p.strength)
+				}
+			}
+			for _, term := range s.terms {
+				for _, p := range i.postings[term] {
+					best[p.tool], current[p.tool] = max(best[p.tool], current[p.tool]), 0
+				}
+			}
+		}
+		for n := range best {
+			scores[n], best[n] = scores[n]+best[n], 0
+		}
+	}
+	return scores
 }
 
 func (i *Index) rarity(term string) float64 {

@@ -137,7 +137,7 @@ func (w *writer) ownType(s schema, depth int) string {
 	if len(types) > 0 {
 		return joinWithin(types, "|", w.choices, "values")
 	}
-	if s.Type == nil && s.Properties != nil {
+	if s.Type == nil && (s.Properties != nil || s.Required != nil) {
 		s.Type = typeNames{"object"}
 	}
 	for _, name := range s.Type {
@@ -170,6 +170,8 @@ func (w *writer) object(s schema, depth int) string {
 		return "{…}"
 	case len(s.Properties) > 0:
 		return "{" + strings.Join(w.properties(s, depth+1), ", ") + "}"
+	case len(s.Required) > 0:
+		return "{" + strings.Join(s.Required, ", ") + "}"
 	case s.Values != nil:
 		if values := w.typeOf(*s.Values, depth+1); values != "any" {
 			return "{[key]:" + values + "}"

@@ -1,6 +1,7 @@
 package toolsearch
 
 import (
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -8,46 +9,54 @@ import (
 	"github.com/kljensen/snowball/english"
 )
 
-// words splits prose, snake_case and camelCase into lower-case words, leaving out numbers, single
-// letters and the likes of "the".
-func words(text string) []string {
+// split cuts prose, snake_case and camelCase into lower-case words, leaving out numbers.
+func split(text string) []string {
 	var found []string
-	keep := func(word string) {
-		if word = strings.ToLower(word); len(word) > 1 && !english.IsStopWord(word) {
-			found = append(found, word)
-		}
-	}
 	for run := range strings.FieldsFuncSeq(text, func(r rune) bool { return !unicode.IsLetter(r) }) {
 		start, afterLower := 0, false
 		for at, r := range run {
 			if afterLower && unicode.IsUpper(r) {
-				keep(run[start:at])
+				found = append(found, strings.ToLower(run[start:at]))
 				start = at
 			}
 			afterLower = unicode.IsLower(r)
 		}
-		keep(run[start:])
+		found = append(found, strings.ToLower(run[start:]))
 		if start > 0 {
-			keep(run) // "GitHub" must also match "github"
+			found = append(found, strings.ToLower(run)) // "GitHub" must also match "github"
 		}
 	}
 	return found
 }
 
+func isFiller(word string) bool { return len(word) < 2 || english.IsStopWord(word) }
+
+func words(text string) []string { return slices.DeleteFunc(split(text), isFiller) }
+
 // stemCache spares the stemmer, which would otherwise be most of the cost of indexing.
 type stemCache map[string]string
 
-func (c stemCache) terms(text string) []string {
-	terms := words(text)
-	for n, word := range terms {
+func (c stemCache) terms(text string) []string { return c.stems(words(text)) }
+
+func (c stemCache) stems(words []string) []string {
+	stems := make([]string, len(words))
+	for n, word := range words {
 		stem, ok := c[word]
 		if !ok {
-			stem = english.Stem(word, true)
+			stem = stemOf(word)
 			c[word] = stem
 		}
-		terms[n] = stem
+		stems[n] = stem
 	}
-	return terms
+	return stems
+}
+
+func stemOf(word string) string {
+	// The stemmer leaves the plural of an abbreviation with no vowel, such as "PRs", as it is.
+	if len(word) > 2 && !strings.ContainsAny(word, "aeiouy") {
+		return strings.TrimSuffix(word, "s")
+	}
+	return english.Stem(word, true)
 }
 
 // clip shortens text to at most limit bytes and an ellipsis.
