@@ -106,9 +106,8 @@ func (s *Store) Transcript(ctx context.Context, thread bot.ThreadID) iter.Seq2[[
 // Erase implements bot.Archive. Redis's own files keep the thread until it next rewrites them.
 func (s *Store) Erase(ctx context.Context, thread bot.ThreadID) error {
 	erase := eraseScript.on(partitionOf(thread), string(thread))
-	erase.durable = true
-	gone, err := s.do(ctx, erase)
-	if err == nil && gone.number() == 0 {
+	err := s.doDurably(ctx, erase)
+	if err == nil && erase.reply.number() == 0 {
 		err = bot.ErrThreadBusy
 	}
 	if err != nil {

@@ -30,11 +30,12 @@ func (s *Store) AuditHeads(ctx context.Context) ([]bot.AuditHead, error) {
 // AuditRows implements bot.AuditLog. A row's id in its stream is "time-seq".
 func (s *Store) AuditRows(ctx context.Context, chain int, since time.Time) iter.Seq2[bot.StoredAuditRow, error] {
 	return func(yield func(bot.StoredAuditRow, error) bool) {
-		if chain < 0 || chain >= partitions {
-			yield(bot.StoredAuditRow{}, fmt.Errorf("the audit log has no chain %d", chain))
+		p, err := partitionOfChain(chain)
+		if err != nil {
+			yield(bot.StoredAuditRow{}, err)
 			return
 		}
-		p, from := partition(chain), strconv.FormatInt(max(since.UnixMilli(), 0), 10)
+		from := strconv.FormatInt(max(since.UnixMilli(), 0), 10)
 		for {
 			page, err := s.do(ctx, command(p, "xrange", p.audit(), from, "+", "count", auditPageSize))
 			if err != nil {
@@ -52,6 +53,13 @@ func (s *Store) AuditRows(ctx context.Context, chain int, since time.Time) iter.
 			from = "(" + page.at(auditPageSize-1).at(0).text()
 		}
 	}
+}
+
+func partitionOfChain(chain int) (partition, error) {
+	if chain < 0 || chain >= partitions {
+		return 0, fmt.Errorf("the audit log has no chain %d", chain)
+	}
+	return partition(chain), nil
 }
 
 // auditRow reads a stream entry: {id, {"link", link, "data", data}}.

@@ -6,6 +6,8 @@ import (
 	"testing"
 	"time"
 
+	goredis "github.com/redis/go-redis/v9"
+
 	"github.com/countersign/countersign/adapters/redis/redistest"
 	"github.com/countersign/countersign/bot"
 )
@@ -15,15 +17,18 @@ func startReplicated(t *testing.T) (primary, replica *redistest.Server) {
 	primary = redistest.Start(t, "--repl-diskless-sync-delay", "0")
 	host, port, _ := net.SplitHostPort(primary.Addr)
 	replica = redistest.Start(t, "--replicaof", host, port)
-	client := admin(t, primary)
+	untilReplicated(t, admin(t, primary), "probe")
+	return primary, replica
+}
+
+func untilReplicated(t *testing.T, primary *goredis.Client, probeKey string) {
 	until(t, "the replica confirms writes", func() bool {
-		pipeline := client.Pipeline()
-		pipeline.Set(t.Context(), "probe", "", 0)
+		pipeline := primary.Pipeline()
+		pipeline.Set(t.Context(), probeKey, "", 0)
 		confirmed := pipeline.Do(t.Context(), "wait", 1, 100)
 		_, err := pipeline.Exec(t.Context())
 		return err == nil && confirmed.Val() == int64(1)
 	})
-	return primary, replica
 }
 
 func TestDurableWritesFailUntilTheReplicaHasThem(t *testing.T) {

@@ -65,14 +65,19 @@ func (r reply) inbox() (inputs []bot.Input) {
 // thread reads what read_thread in common.lua returns.
 func (r reply) thread(fence int64) bot.Thread {
 	thread := bot.Thread{
-		Lease:    bot.Lease{Thread: bot.ThreadID(r.at(0).text()), Fence: fence},
-		Failures: int(r.at(1).number()),
-		Version:  r.at(2).number(),
-		State:    r.at(3).state(),
-		Inbox:    r.at(5).inbox(),
-	}
-	for _, entry := range r.at(4).list() {
-		thread.Transcript = append(thread.Transcript, reply{entry}.bytes())
+		Lease:      bot.Lease{Thread: bot.ThreadID(r.at(0).text()), Fence: fence},
+		Failures:   int(r.at(1).number()),
+		Version:    r.at(2).number(),
+		State:      r.at(3).state(),
+		Transcript: r.at(4).entries(),
+		Inbox:      r.at(5).inbox(),
 	}
 	return thread
+}
+
+func (r reply) entries() (entries [][]byte) {
+	for i := range r.len() {
+		entries = append(entries, r.at(i).bytes())
+	}
+	return entries
 }

@@ -63,6 +63,14 @@ func (s *Store) doAll(ctx context.Context, calls ...*call) error {
 	return nil
 }
 
+// doDurably is doAll for writes that must reach replicas and disk.
+func (s *Store) doDurably(ctx context.Context, calls ...*call) error {
+	for _, c := range calls {
+		c.durable = true
+	}
+	return s.doAll(ctx, calls...)
+}
+
 // dispatch makes one request of each server.
 func (s *Store) dispatch(ctx context.Context, calls []*call) {
 	var requests []*request

@@ -15,18 +15,21 @@ var scriptFiles embed.FS
 
 // Each file says what its script takes and returns.
 var (
-	submitScript  = loadScript("submit")
-	claimScript   = loadScript("claim")
-	renewScript   = loadScript("renew")
-	inboxScript   = loadScript("inbox")
-	commitScript  = loadScript("commit")
-	sweepScript   = loadScript("sweep", "delete")
-	taggedScript  = loadScript("tagged")
-	takeScript    = loadScript("take")
-	putScript     = loadScript("put")
-	eraseScript   = loadScript("erase", "delete")
-	reserveScript = loadScript("reserve", "ledger")
-	settleScript  = loadScript("settle", "ledger")
+	submitScript       = loadScript("submit")
+	claimScript        = loadScript("claim")
+	renewScript        = loadScript("renew")
+	inboxScript        = loadScript("inbox")
+	commitScript       = loadScript("commit")
+	sweepScript        = loadScript("sweep", "delete")
+	taggedScript       = loadScript("tagged")
+	takeScript         = loadScript("take")
+	putScript          = loadScript("put")
+	eraseScript        = loadScript("erase", "delete")
+	reserveScript      = loadScript("reserve", "ledger")
+	exportThreadScript = loadScript("export_thread")
+	importThreadScript = loadScript("import_thread")
+	auditEndScript     = loadScript("audit_end")
+	settleScript       = loadScript("settle", "ledger")
 )
 
 type script struct{ source, hash string }

@@ -27,9 +27,7 @@ func (s *Store) Take(ctx context.Context, key string, limit int, window time.Dur
 
 // Put implements bot.Shared. It is as durable as Submit.
 func (s *Store) Put(ctx context.Context, key string, value []byte) error {
-	put := putScript.on(partitionOf(key), key, value, value == nil)
-	put.durable = true
-	if _, err := s.do(ctx, put); err != nil {
+	if err := s.doDurably(ctx, putScript.on(partitionOf(key), key, value, value == nil)); err != nil {
 		return fmt.Errorf("put %s: %w", key, err)
 	}
 	return nil

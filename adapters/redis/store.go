@@ -15,6 +15,7 @@ import (
 	goredis "github.com/redis/go-redis/v9"
 
 	"github.com/countersign/countersign/bot"
+	"github.com/countersign/countersign/bot/backup"
 )
 
 // pageSize bounds what one step of a long read or sweep touches, and so how long it holds Redis.
@@ -38,7 +39,10 @@ type Store struct {
 	servers map[*goredis.Client]*server
 }
 
-var _ bot.Store = (*Store)(nil)
+var (
+	_ bot.Store    = (*Store)(nil)
+	_ backup.Store = (*Store)(nil)
+)
 
 // Open connects to the Redis at url, and checks that its settings are fit to hold threads.
 // go-redis has one logger for the whole process, which Open points at log.
@@ -59,7 +63,10 @@ func Open(ctx context.Context, url string, log *slog.Logger) (*Store, error) {
 		servers: map[*goredis.Client]*server{},
 	}
 	store.lifetime, store.end = context.WithCancel(context.WithoutCancel(ctx))
-	if err := store.checkServers(ctx); err != nil {
+	if err = store.checkServers(ctx); err == nil {
+		err = store.checkWhole(ctx)
+	}
+	if err != nil {
 		return nil, errors.Join(fmt.Errorf("open Redis at %s: %w", address.url.Host+address.url.Path, address.withoutPasswords(err)), store.Close())
 	}
 	return store, nil

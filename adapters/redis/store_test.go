@@ -107,7 +107,7 @@ func conform(t *testing.T, url string, primaries ...*redistest.Server) {
 			must(t, admin(t, primary).FlushAll(t.Context()).Err())
 		}
 		store := open(t, url)
-		return storetest.Subject{Store: store, Peer: open(t, url), Upgrade: func(id bot.ThreadID) error {
+		return storetest.Subject{Store: store, Peer: open(t, url), Backup: store, Upgrade: func(id bot.ThreadID) error {
 			ctx, p := t.Context(), partitionOf(id)
 			from, to := p.due(bot.Format, id.Platform()), p.due(bot.Format+1, id.Platform())
 			if due, err := store.client.ZScore(ctx, from, string(id)).Result(); err == nil {
@@ -121,6 +121,13 @@ func conform(t *testing.T, url string, primaries ...*redistest.Server) {
 
 func TestConformance(t *testing.T) {
 	server := redistest.Start(t)
+	conform(t, server.URL, server)
+}
+
+func TestConformanceOnValkey(t *testing.T) {
+	t.Parallel()
+	// With an append-only file, every durable write goes through WAITAOF.
+	server := redistest.StartValkey(t, "--appendonly", "yes", "--appendfsync", "always")
 	conform(t, server.URL, server)
 }
 

@@ -83,6 +83,7 @@ CREATE TABLE settled (
     expires     INTEGER NOT NULL
 ) WITHOUT ROWID;
 
+-- Chain 0 of the audit log, which takes every new row.
 CREATE TABLE audit (
     seq  INTEGER PRIMARY KEY,
     at   INTEGER NOT NULL,
@@ -91,11 +92,23 @@ CREATE TABLE audit (
 );
 CREATE INDEX audit_at ON audit (at);
 
-CREATE TABLE audit_head (
-    seq  INTEGER NOT NULL,
-    at   INTEGER NOT NULL,
-    link TEXT NOT NULL
+-- Chains other than 0, restored from a store that has several. They never grow.
+CREATE TABLE moved_audit (
+    chain INTEGER NOT NULL,
+    seq   INTEGER NOT NULL,
+    at    INTEGER NOT NULL,
+    link  TEXT NOT NULL,
+    data  BLOB,
+    UNIQUE (chain, seq)
 );
-INSERT INTO audit_head VALUES (0, 0, '');
+CREATE INDEX moved_audit_at ON moved_audit (chain, at, seq);
+
+CREATE TABLE audit_head (
+    chain INTEGER PRIMARY KEY,
+    seq   INTEGER NOT NULL,
+    at    INTEGER NOT NULL,
+    link  TEXT NOT NULL
+);
+INSERT INTO audit_head VALUES (0, 0, 0, '');
 
 PRAGMA user_version = 1;

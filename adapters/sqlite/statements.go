@@ -56,25 +56,36 @@ func (s *statements) exec(ctx context.Context, query string, args ...any) error 
 	return err
 }
 
-// all reads every row of a query. columns says where in a T each column goes.
-func all[T any](ctx context.Context, s *statements, columns func(*T) []any, query string, args ...any) ([]T, error) {
+// each passes on every row of a query. columns says where in a T each column goes.
+func each[T any](ctx context.Context, s *statements, columns func(*T) []any, handle func(*T) error, query string, args ...any) error {
 	stmt, err := s.prepare(ctx, query) //nolint:sqlclosecheck // kept until the connection closes
 	if err != nil {
-		return nil, err
+		return err
 	}
 	rows, err := stmt.QueryContext(ctx, args...)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer rows.Close()
-	var found []T
 	for rows.Next() {
-		found = append(found, *new(T))
-		if err := rows.Scan(columns(&found[len(found)-1])...); err != nil {
-			return nil, err
+		row := new(T)
+		if err := rows.Scan(columns(row)...); err != nil {
+			return err
+		}
+		if err := handle(row); err != nil {
+			return err
 		}
 	}
-	return found, rows.Err()
+	return rows.Err()
+}
+
+// all reads every row of a query.
+func all[T any](ctx context.Context, s *statements, columns func(*T) []any, query string, args ...any) (found []T, err error) {
+	err = each(ctx, s, columns, func(row *T) error { found = append(found, *row); return nil }, query, args...)
+	if err != nil {
+		return nil, err
+	}
+	return found, nil
 }
 
 // first is like all for a query with at most one row.

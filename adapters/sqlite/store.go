@@ -18,6 +18,7 @@ import (
 	sqlite3 "modernc.org/sqlite/lib"
 
 	"github.com/countersign/countersign/bot"
+	"github.com/countersign/countersign/bot/backup"
 )
 
 //go:embed schema.sql
@@ -41,7 +42,10 @@ type Store struct {
 	watchers watchers
 }
 
-var _ bot.Store = (*Store)(nil)
+var (
+	_ bot.Store    = (*Store)(nil)
+	_ backup.Store = (*Store)(nil)
+)
 
 // Open opens the file at path, creating it and its folder, for the owner alone, if need be.
 func Open(ctx context.Context, path string) (*Store, error) {

@@ -55,7 +55,7 @@ func TestConformance(t *testing.T) {
 	storetest.Run(t, func(t *testing.T) storetest.Subject {
 		path := tempPath(t)
 		store := openAt(t, path)
-		return storetest.Subject{Store: store, Peer: openAt(t, path), Upgrade: func(thread bot.ThreadID) error {
+		return storetest.Subject{Store: store, Peer: openAt(t, path), Backup: store, Upgrade: func(thread bot.ThreadID) error {
 			_, err := store.db.Exec("UPDATE threads SET format = format + 1 WHERE name = ?", string(thread))
 			return err
 		}}

@@ -26,6 +26,8 @@ func (s *Store) Submit(ctx context.Context, submission bot.Submission) (bot.Rece
 	return result.Receipt, nil
 }
 
+const insertInput = "INSERT INTO inbox (thread, seq, data) VALUES (?, ?, ?)"
+
 type submitted struct {
 	bot.Receipt
 	signal bot.Signal
@@ -71,7 +73,7 @@ func submit(ctx context.Context, tx *statements, submission bot.Submission) (sub
 	if err != nil {
 		return result, err
 	}
-	err = tx.exec(ctx, "INSERT INTO inbox (thread, seq, data) VALUES (?, ?, ?)", thread.id, thread.lastInput, submission.Data)
+	err = tx.exec(ctx, insertInput, thread.id, thread.lastInput, submission.Data)
 	if err != nil || !claims {
 		return result, err
 	}

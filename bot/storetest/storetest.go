@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/countersign/countersign/bot"
+	"github.com/countersign/countersign/bot/backup"
 )
 
 // Subject is an empty store under test.
@@ -18,6 +19,8 @@ type Subject struct {
 	bot.Store
 	// Peer is the same data as another process sees it.
 	Peer bot.Store
+	// Backup is the store again.
+	Backup backup.Store
 	// Upgrade leaves a thread as a program with the next bot.Format would.
 	Upgrade func(thread bot.ThreadID) error
 }
@@ -25,7 +28,8 @@ type Subject struct {
 // Run checks the contract, one test at a time. open gives each an empty store, and closes it on cleanup.
 func Run(t *testing.T, open func(t *testing.T) Subject) {
 	for _, group := range [][]func(*fixture){
-		submitTests, claimTests, commitTests, upkeepTests, sharedTests, auditTests, ledgerTests, archiveTests, signalTests, raceTests,
+		submitTests, claimTests, commitTests, upkeepTests, sharedTests, auditTests, ledgerTests, archiveTests,
+		backupTests, signalTests, raceTests,
 	} {
 		for _, test := range group {
 			name := runtime.FuncForPC(reflect.ValueOf(test).Pointer()).Name()

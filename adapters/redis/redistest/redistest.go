@@ -36,8 +36,18 @@ type Server struct {
 // such as "--appendonly", "yes".
 func Start(t testing.TB, extraArgs ...string) *Server {
 	t.Helper()
-	testtools.Program(t, "redis-server")
-	server, err := Launch(t.Context(), t.TempDir(), extraArgs...)
+	return start(t, "redis-server", extraArgs)
+}
+
+// StartValkey is Start for valkey-server.
+func StartValkey(t testing.TB, extraArgs ...string) *Server {
+	t.Helper()
+	return start(t, "valkey-server", extraArgs)
+}
+
+func start(t testing.TB, program string, args []string) *Server {
+	t.Helper()
+	server, err := launchOnAFreePort(t.Context(), testtools.Program(t, program), t.TempDir(), args)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -47,9 +57,13 @@ func Start(t testing.TB, extraArgs ...string) *Server {
 
 // Launch starts a server with its files in dir, and returns once it is ready. ctx bounds only that
 // wait: the caller must call Stop.
-func Launch(ctx context.Context, dir string, args ...string) (server *Server, err error) {
+func Launch(ctx context.Context, dir string, args ...string) (*Server, error) {
+	return launchOnAFreePort(ctx, "redis-server", dir, args)
+}
+
+func launchOnAFreePort(ctx context.Context, program, dir string, args []string) (server *Server, err error) {
 	for range 5 {
-		if server, err = launch(ctx, dir, args); !errors.Is(err, errPortTaken) {
+		if server, err = launch(ctx, program, dir, args); !errors.Is(err, errPortTaken) {
 			break
 		}
 	}
@@ -71,7 +85,7 @@ func FreePort(ctx context.Context) (string, error) {
 	return strconv.Itoa(listener.Addr().(*net.TCPAddr).Port), listener.Close()
 }
 
-func launch(ctx context.Context, dir string, args []string) (*Server, error) {
+func launch(ctx context.Context, program, dir string, args []string) (*Server, error) {
 	port, err := FreePort(ctx)
 	if err != nil {
 		return nil, err
@@ -81,7 +95,7 @@ func launch(ctx context.Context, dir string, args []string) (*Server, error) {
 	if err := os.WriteFile(filepath.Join(dir, config), []byte("bind 127.0.0.1\nport "+port+"\nsave \"\"\n"), 0o600); err != nil {
 		return nil, err
 	}
-	cmd := exec.CommandContext(context.WithoutCancel(ctx), "redis-server", append([]string{config}, args...)...) //nolint:gosec // the caller's own arguments
+	cmd := exec.CommandContext(context.WithoutCancel(ctx), program, append([]string{config}, args...)...) //nolint:gosec // the caller's own arguments
 	cmd.Dir = dir
 	output, err := cmd.StdoutPipe()
 	if err != nil {
