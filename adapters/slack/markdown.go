@@ -25,10 +25,7 @@ var (
 func escapeMarkdown(markdown string) string { return escape(markdown, false) }
 
 // escapeGrowing escapes as much of an unfinished text as later text cannot change.
-func escapeGrowing(markdown string) string {
-	// A fence at the end may only be closing the draft's code block for now.
-	return escape(strings.TrimRight(markdown, "`\n"), true)
-}
+func escapeGrowing(markdown string) string { return escape(markdown, true) }
 
 func escape(markdown string, growing bool) string {
 	if !strings.ContainsAny(markdown, "<@") {

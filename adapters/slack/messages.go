@@ -91,9 +91,11 @@ func (p *Platform) Delete(ctx context.Context, place agent.Place, id bot.Message
 // Whisper shows an ephemeral message, or sends a direct one if there is no channel, as on the Home tab.
 func (p *Platform) Whisper(ctx context.Context, whisper bot.Whisper) error {
 	user, place := whisper.To.Account(), whisper.Place
-	text := slack.MsgOptionCompose(
-		slack.MsgOptionBlocks(slack.NewRichTextBlock("", slack.NewRichTextSection(literal(whisper.Text)))),
-		slack.MsgOptionText(whisper.Text, true), inert)
+	lines := sections([]bot.Line{{{Text: whisper.Text}}})
+	if whisper.Link != "" {
+		lines = append(lines, slack.NewRichTextSection(slack.NewRichTextSectionLinkElement(whisper.Link, "", nil)))
+	}
+	text := slack.MsgOptionCompose(slack.MsgOptionBlocks(slack.NewRichTextBlock("", lines...)), slack.MsgOptionText(whisper.Text, true), inert)
 	if place.Channel == "" || place.Platform != Name {
 		return translate(p.send(ctx, user, text))
 	}

@@ -47,7 +47,7 @@ type task struct {
 func (s shown) advance(message bot.Outgoing) (next shown, chunks []slack.StreamChunk, ok bool) {
 	text := escapeMarkdown(message.Markdown)
 	if message.Draft {
-		text = escapeGrowing(message.Markdown)
+		text = escapeGrowing(strings.TrimSuffix(message.Markdown, message.AddedFence))
 	}
 	if message.Card != nil || !strings.HasPrefix(text, s.text) {
 		return s, nil, false

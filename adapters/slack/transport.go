@@ -51,7 +51,7 @@ func (t *transport) Do(request *http.Request) (*http.Response, error) {
 	if strings.HasSuffix(request.URL.Path, "/apps.connections.open") && !sleep(request.Context(), t.nextDial()) {
 		return nil, request.Context().Err()
 	}
-	response, err := t.client.Do(request) //nolint:gosec // the API URL is the operator's, and slack-go checks the hosts of files
+	response, err := t.client.Do(request)
 	if err != nil || response.StatusCode != http.StatusTooManyRequests {
 		return response, err
 	}

@@ -97,7 +97,7 @@ func (s *Server) call(name, token string, p params) (object, error) {
 func readParams(r *http.Request) (params, error) {
 	p := params{}
 	if !strings.HasPrefix(r.Header.Get("Content-Type"), "application/json") || r.ContentLength == 0 {
-		err := r.ParseForm() //nolint:gosec // ParseForm caps the body at 10 MB itself
+		err := r.ParseForm()
 		for name, values := range r.Form {
 			p[name] = values[0]
 		}

@@ -62,7 +62,7 @@ func (s *Server) Inject(fault Fault, methods ...string) *Injection {
 	fault.Times = max(fault.Times, 1)
 	i := &Injection{fault: fault, methods: methods, struck: make(chan struct{})}
 	i.markStruck = sync.OnceFunc(func() { close(i.struck) })
-	i.released, i.release = context.WithCancel(s.closing) //nolint:gosec // Release or Close ends it
+	i.released, i.release = context.WithCancel(s.closing)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.injections = append(s.injections, i)
