@@ -3,6 +3,7 @@ package slacktest
 import (
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"slices"
 )
 
@@ -72,10 +73,27 @@ func (s *Server) event(m *message, kind string) *wireMessage {
 	return w
 }
 
-// richText is the block in which Slack stores typed text and Markdown.
+var userToken = regexp.MustCompile(`<@(\w+)(?:\|[^>]*)?>`)
+
+// richText is the block in which Slack stores typed text and Markdown. Some clients find mentions only there.
 func richText(text string) json.RawMessage {
-	const format = `[{"type":"rich_text","block_id":"b","elements":[{"type":"rich_text_section","elements":[{"type":"text","text":%s}]}]}]`
-	return fmt.Appendf(nil, format, encode(text))
+	type element struct {
+		Type   string `json:"type"`
+		Text   string `json:"text,omitempty"`
+		UserID string `json:"user_id,omitempty"`
+	}
+	elements, from := []element{}, 0
+	textUpTo := func(to int) {
+		if from < to {
+			elements = append(elements, element{Type: "text", Text: entities.Replace(text[from:to])})
+		}
+	}
+	for _, match := range userToken.FindAllStringSubmatchIndex(text, -1) {
+		textUpTo(match[0])
+		elements, from = append(elements, element{Type: "user", UserID: text[match[2]:match[3]]}), match[1]
+	}
+	textUpTo(len(text))
+	return fmt.Appendf(nil, `[{"type":"rich_text","block_id":"b","elements":[{"type":"rich_text_section","elements":%s}]}]`, encode(elements))
 }
 
 func (s *Server) history(p params) (object, error) {
