@@ -28,8 +28,8 @@ func (d *dialer) startChild() (*child, error) {
 	cmd.Dir, cmd.Env = d.config.Dir, childEnvironment(os.Environ(), d.config.Env)
 	c := &child{cmd: cmd, exited: make(chan struct{}), gone: make(chan struct{})}
 	if err := c.start(d); err != nil {
-		c.stdout.Close()
-		c.stderr.Close()
+		_ = c.stdout.Close()
+		_ = c.stderr.Close()
 		return nil, fmt.Errorf("start its command: %w", err)
 	}
 	go func() {
@@ -81,7 +81,7 @@ func (c *child) logStderr(d *dialer) {
 
 // stop closes the child's input, then asks its group to end, then kills whatever is left of it.
 func (c *child) stop(patience time.Duration) {
-	c.stdin.Close()
+	_ = c.stdin.Close()
 	pause(context.Background(), patience, c.gone)
 	c.group.terminate()
 	pause(context.Background(), patience, c.gone)
@@ -90,8 +90,8 @@ func (c *child) stop(patience time.Duration) {
 	<-c.exited
 	pause(context.Background(), patience, c.gone)
 	c.group.release()
-	c.stdout.Close()
-	c.stderr.Close()
+	_ = c.stdout.Close()
+	_ = c.stderr.Close()
 	<-c.gone
 }
 

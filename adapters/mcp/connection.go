@@ -63,7 +63,7 @@ func newConnection(ctx context.Context, kind Transport, trustHints bool) *connec
 func (c *connection) handshake(legacyOnly bool) error {
 	var options []client.ClientOption
 	if legacyOnly {
-		options = append(options, client.WithLegacyProtocolOnly())
+		options = append(options, client.WithProtocolVersion(mcp.ProtocolVersion20251125))
 	}
 	session := client.NewClient(c.transport, options...)
 	session.OnNotification(func(notification mcp.JSONRPCNotification) {
@@ -136,7 +136,7 @@ func (c *connection) request(ctx context.Context, method mcp.MCPMethod, p params
 		}
 		// Modern Streamable HTTP cancels by closing the request, which has just happened.
 		if !c.modern || c.kind != TransportHTTP {
-			go c.cancel(id)
+			go c.cancel(context.WithoutCancel(ctx), id)
 		}
 		return nil, context.Cause(ctx)
 	case err != nil:
@@ -153,11 +153,8 @@ func methodHeader(method mcp.MCPMethod) http.Header {
 	return header
 }
 
-func (c *connection) cancel(id mcp.RequestId) {
-	if c.alive.Err() != nil {
-		return
-	}
-	ctx, stop := context.WithTimeout(c.alive, 10*time.Second)
+func (c *connection) cancel(ctx context.Context, id mcp.RequestId) {
+	ctx, stop := context.WithTimeout(ctx, 10*time.Second)
 	defer stop()
 	notification := mcp.JSONRPCNotification{JSONRPC: mcp.JSONRPC_VERSION}
 	notification.Method = string(mcp.MethodNotificationCancelled)

@@ -35,6 +35,7 @@ func (d *dialer) attachRemote(c *connection) error {
 
 	// While the event stream was closed, the server may have changed its tools or restarted.
 	exchange.afterGet = c.stale.raise
+	//nolint:staticcheck // continuous listening is deprecated, yet the only way to hear a legacy server
 	streamable, err := transport.NewStreamableHTTP(d.config.URL, transport.WithHTTPBasicClient(web), transport.WithHTTPLogger(quiet),
 		transport.WithContinuousListening(), transport.WithContinuousListeningBackoff(4*d.timing.firstDelay, d.timing.poll))
 	c.transport = streamableTransport{streamable}

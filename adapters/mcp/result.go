@@ -59,7 +59,7 @@ func parseResult(raw json.RawMessage) (agent.Result, error) {
 	}
 	// Beside text or files the structured form repeats them, base64 and all.
 	if !hasText && len(result.Files) == 0 && len(answer.Structured) > 0 && string(answer.Structured) != "null" {
-		parts = append(parts, string(answer.Structured))
+		parts = append(parts, strings.ToValidUTF8(string(answer.Structured), "\uFFFD"))
 	}
 	result.Text = strings.Join(parts, "\n")
 	return result, nil

@@ -56,7 +56,7 @@ func (t *roundTripper) RoundTrip(original *http.Request) (*http.Response, error)
 	}
 	if err == nil && !meaningful(response.StatusCode) {
 		err = statusError(response.StatusCode)
-		response.Body.Close()
+		_ = response.Body.Close()
 	}
 	if err != nil {
 		detach()
@@ -106,7 +106,7 @@ func (b *drainedBody) Close() error {
 	b.closing.Do(func() {
 		go func() {
 			_, _ = io.Copy(io.Discard, b) // ends after linger at the latest
-			b.body.Close()
+			_ = b.body.Close()
 		}()
 	})
 	return nil

@@ -2,6 +2,7 @@ package mcp
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,7 +27,7 @@ func (d *dialer) attachChild(c *connection) error {
 	}()
 	pipes := transport.NewIO(&lineReader{pipe: child.stdout, lose: c.lose}, pipeWriter{child.stdin}, nil)
 	transport.WithCommandLogger(quiet)(pipes)
-	c.transport = pipeTransport{pipes}
+	c.transport = pipeTransport{pipes, c.alive}
 	c.release = func(reason error) error {
 		child.stop(d.timing.exit)
 		if errors.Is(reason, errOutputClosed) || isUnsent(reason) {
@@ -37,7 +38,11 @@ func (d *dialer) attachChild(c *connection) error {
 	return nil
 }
 
-type pipeTransport struct{ *transport.Stdio }
+type pipeTransport struct {
+	*transport.Stdio
+	// alive is the connection's, and says why the pipes closed.
+	alive context.Context
+}
 
 // SendRequest returns when ctx ends, which mcp-go does not while it writes to a full pipe.
 func (t pipeTransport) SendRequest(ctx context.Context, request transport.JSONRPCRequest) (*transport.JSONRPCResponse, error) {
@@ -51,7 +56,7 @@ func (t pipeTransport) SendRequest(ctx context.Context, request transport.JSONRP
 	select {
 	case err := <-done:
 		if errors.Is(err, transport.ErrTransportClosed) {
-			err = errOutputClosed
+			err = cmp.Or(context.Cause(t.alive), err)
 		}
 		return response, err
 	case <-ctx.Done():

@@ -18,9 +18,6 @@ import (
 	"github.com/countersign/countersign/bot"
 )
 
-// ServerName is the first part of these tools' ids.
-const ServerName = "builtin"
-
 // MessagesPerHour is how often one person may use the two tools together.
 const MessagesPerHour = 20
 
@@ -54,7 +51,7 @@ func New(options Options) agent.Server {
 			r.books[platform.Traits().Name] = book
 		}
 	}
-	server := agent.Server{Name: ServerName, Endpoint: options.endpoint(), Status: agent.ServerUp, Runner: r}
+	server := agent.Server{Name: agent.BuiltinServer, Endpoint: options.endpoint(), Status: agent.ServerUp, Runner: r}
 	if len(r.books) > 0 {
 		server.Tools = append(server.Tools, sendMessageSpec(r.books))
 	}
@@ -72,7 +69,7 @@ func (o Options) endpoint() string {
 		fmt.Fprintf(digest, "%q %q %q %q\n", name, contact.Chat, contact.Email, contact.Webhook)
 	}
 	fmt.Fprintf(digest, "%q", o.SMTP.Address)
-	return fmt.Sprintf("%s #%x", ServerName, digest.Sum(nil)[:8])
+	return fmt.Sprintf("%s #%x", agent.BuiltinServer, digest.Sum(nil)[:8])
 }
 
 type runner struct {

@@ -96,7 +96,7 @@ func postOnce(request *http.Request) error {
 		}
 		return err
 	}
-	response.Body.Close()
+	_ = response.Body.Close()
 	answered := fmt.Errorf("the webhook answered %d %s", response.StatusCode, http.StatusText(response.StatusCode))
 	switch response.StatusCode / 100 {
 	case 2:

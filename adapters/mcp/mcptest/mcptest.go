@@ -77,7 +77,7 @@ func Start(tools ...Tool) *Server {
 func (s *Server) Close() {
 	s.close()
 	if s.web != nil {
-		s.web.Config.Close() // unlike httptest, it does not wait for clients' event streams
+		_ = s.web.Config.Close() // unlike httptest, it does not wait for clients' event streams
 		s.web.Close()
 	}
 }
