@@ -37,10 +37,11 @@ type script struct{ source, hash string }
 // loadScript puts before a script the files whose functions it uses. Redis defines those afresh for
 // each call, so common.lua has only what a turn needs.
 func loadScript(name string, uses ...string) *script {
-	source := fmt.Sprintf("local FORMAT = '%d'\n", bot.Format)
+	text := fmt.Appendf(nil, "local FORMAT = '%d'\n", bot.Format)
 	for _, file := range slices.Concat([]string{"common"}, uses, []string{name}) {
-		source += string(readScript(file))
+		text = append(text, readScript(file)...)
 	}
+	source := string(text)
 	return &script{source: source, hash: goredis.NewScript(source).Hash()}
 }
 

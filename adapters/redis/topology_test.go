@@ -85,7 +85,7 @@ func TestAClusterFailoverKeepsWhatWasAcknowledged(t *testing.T) {
 	untilReplicated(t, owner.client, partitionOf(thread).prefix()+"probe")
 	for _, node := range nodes {
 		client := admin(t, node)
-		until(t, "every voter knows the replica", func() bool { return len(client.ClusterSlaves(ctx, primaryID).Val()) == 1 })
+		until(t, "every voter knows the replica", func() bool { return len(reply{client.Do(ctx, "cluster", "replicas", primaryID).Val()}.list()) == 1 })
 	}
 
 	// The store is told only of the node that will fail.

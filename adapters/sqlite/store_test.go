@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/countersign/countersign/bot"
+	"github.com/countersign/countersign/bot/backup"
 	"github.com/countersign/countersign/bot/storetest"
 )
 
@@ -197,6 +198,20 @@ func TestSweepLeavesOnlyTheAuditLog(t *testing.T) {
 	for table, want := range map[string]int{"threads": 0, "inbox": 0, "transcript": 0, "seen": 0, "uses": 0, "holds": 0, "settled": 0, "audit": 1} {
 		if rows := count(t, store, table); rows != want {
 			t.Errorf("%s has %d rows, want %d", table, rows, want)
+		}
+	}
+}
+
+func TestADeletedAuditHeadHidesNoChain(t *testing.T) {
+	for _, chain := range []int{0, 1} {
+		store := openAt(t, tempPath(t))
+		_, err := store.db.Exec(`INSERT INTO moved_audit VALUES (1, 1, 0, 'link', NULL);
+			INSERT INTO audit_head VALUES (1, 1, 0, 'link'); DELETE FROM audit_head WHERE chain = ` + strconv.Itoa(chain))
+		must(t, err)
+		_, err = store.AuditHeads(t.Context())
+		exportErr := store.Export(t.Context(), func(backup.Record) error { return nil })
+		if !errors.Is(err, errNoAuditHead) || !errors.Is(exportErr, errNoAuditHead) {
+			t.Errorf("without the head of chain %d, got %v and %v", chain, err, exportErr)
 		}
 	}
 }
