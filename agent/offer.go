@@ -96,7 +96,7 @@ func (o *Offer) hideBehindSearch(pinned []string) {
 		entries[i] = toolsearch.Tool{Name: tool.ModelName, Server: tool.Server, Description: tool.Description, Schema: tool.Schema}
 	}
 	o.index = toolsearch.New(entries)
-	search := ownTool(searchTools, "Get the parameters of tools, by their names or by what you need done. The tools:\n"+o.index.Listing(),
+	search := ownTool(searchTools, "Get the parameters of tools, by their names below or else by keywords.\n"+o.index.Listing(),
 		`{"type":"object","properties":{"query":{"type":"string"}},"required":["query"]}`)
 	o.shown = append(o.shown, search, callTool)
 }

@@ -7,13 +7,14 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/countersign/countersign/agent"
 )
 
-// argumentForm is the Edit dialog of one request. Building it twice gives the same fields, so the
+// argumentForm is the dialog for editing a request or answering a question. Building it twice gives the same fields, so the
 // replica that gets the answers need not be the one that opened it.
 type argumentForm struct {
 	tool      *agent.Tool
@@ -21,6 +22,8 @@ type argumentForm struct {
 	inputs    []argumentInput
 	// whole means that one input holds all the arguments as JSON, because they outnumber the fields.
 	whole bool
+	// answersQuestion means that the arguments are only defaults, which may stay as they are.
+	answersQuestion bool
 }
 
 type argumentInput struct {
@@ -44,7 +47,8 @@ func newArgumentForm(tool *agent.Tool, arguments agent.Arguments, traits Traits)
 		}
 	}
 	whole := argumentInput{agent.Property{Name: "Arguments, as JSON", Required: true}, json.RawMessage(arguments.String())}
-	if traits.FormFields > 0 && len(form.inputs) > traits.FormFields && utf16Length(whole.text()) <= traits.FormValueLimit {
+	needed := len(form.inputs) + len(slices.DeleteFunc(slices.Clone(unused), func(p agent.Property) bool { return !p.Required }))
+	if traits.FormFields > 0 && needed > traits.FormFields && utf16Length(whole.text()) <= traits.FormValueLimit {
 		form.inputs, form.whole = []argumentInput{whole}, true
 		return form
 	}
@@ -79,6 +83,9 @@ func (f argumentForm) fields() (fields []FormField) {
 			ID: in.id(), Label: cmp.Or(oneLine(in.Name, 44), `""`), Hint: oneLine(cmp.Or(in.Description, in.Title), 99),
 			Value: in.text(), Optional: !in.Required || in.text() == "",
 		}
+		if in.Several != nil {
+			field.Hint = oneLine("With commas between, any of "+string(encode(in.Several)), 99)
+		}
 		field.Multiline = strings.Contains(field.Value, "\n") || len(field.Value) > oneLineLength
 		for _, choice := range in.Choices {
 			field.Choices = append(field.Choices, in.spell(choice))
@@ -112,11 +119,13 @@ func (f argumentForm) read(values []FormValue) (agent.Arguments, []FormProblem) 
 	if err == nil {
 		err = f.tool.Validate(edited)
 	}
-	if err == nil && edited.Equal(f.arguments) {
+	if err == nil && !f.answersQuestion && edited.Equal(f.arguments) {
 		err = errors.New("nothing has been changed")
 	}
 	return edited, f.place(err, values[0].ID)
 }
+
+var commaSpaces = regexp.MustCompile(`"?\s*,\s*"?|^"|"$`)
 
 func (f argumentForm) apply(members []agent.Argument, in argumentInput, typed string) ([]agent.Argument, error) {
 	// Platforms trim what is typed and change its line ends. That is not an edit.
@@ -135,6 +144,8 @@ func (f argumentForm) apply(members []agent.Argument, in argumentInput, typed st
 		return members, errors.New("this is required")
 	case len(value) == 0:
 		return slices.Delete(members, at, at+1), nil
+	case in.Several != nil && value[0] != '[':
+		value = encode(strings.FieldsFunc(commaSpaces.ReplaceAllString(tidy(typed), ","), func(r rune) bool { return r == ',' }))
 	case in.takesText():
 		value = agent.QuoteJSON(typed)
 	case !json.Valid(value) && slices.ContainsFunc(in.Choices, func(c json.RawMessage) bool { return bytes.Equal(c, agent.QuoteJSON(tidy(typed))) }):

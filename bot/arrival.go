@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -46,12 +47,15 @@ func (c *company) wants(message Incoming) bool {
 
 func (s *session) onMessage(message arrival) {
 	if s.state.Origin.Channel == "" {
-		s.state.Company.Missed, s.title = message.InThread, oneLine(message.Text, 80)
+		s.state.Company.Missed = message.InThread
 	}
 	s.state.Origin = message.Place
-	if command, ok := commandIn(message.Text); ok {
-		s.onCommand(command, message)
+	if command, rest, ok := commandIn(message.Text); ok {
+		s.onCommand(command, rest, message)
 		return
+	}
+	if name, _ := splitCommand(message.Text); name != "" && slices.ContainsFunc(s.pass.settings.Shortcuts, func(c Shortcut) bool { return c.Name == name }) {
+		message.Addressed = true
 	}
 	switch {
 	case !s.state.Company.wants(message.Incoming):
@@ -69,6 +73,9 @@ func (s *session) admitNext() {
 	}
 	if s.bot.isDraining() {
 		s.pass.leftover = true
+		return
+	}
+	if len(s.pass.settings.Shortcuts) > 0 && s.toolsAreStarting() {
 		return
 	}
 	s.admitting = true
@@ -102,6 +109,14 @@ func (s *session) understand(people roster, message arrival, company company) (s
 		return speech, nil, err
 	}
 	speech = agent.Speech{From: person, At: message.At, Text: message.Text}
+	if name, rest := splitCommand(message.Text); name == "prompt" {
+		filled, err := s.bot.fillPrompt(s.work, person, message.Place, rest)
+		speech.Documents = "\n\n[That prompt reads:]\n" + filled
+		return speech, nil, err
+	}
+	if speech.Order, err = OrderFor(people.settings.Shortcuts, s.bot.options.Tools.Catalog(), message.Text); err != nil {
+		return speech, nil, err
+	}
 	if company.Missed {
 		if speech.Background, err = s.background(people, message, company.Heard); err != nil {
 			s.log().Warn("cannot read the thread", "error", err)
@@ -155,6 +170,13 @@ func (s *session) onUnderstood(message arrival, speech agent.Speech, remarks []s
 	}
 	// Whatever was passed over after this message is still unread.
 	s.state.Company.Missed, s.state.Company.Heard = s.state.Company.Partner == "", message.At
+	if s.state.Title == "" {
+		s.state.Title = oneLine(message.Text, 80)
+	}
+	if !slices.ContainsFunc(s.state.People, func(person agent.Person) bool { return person.ID == speech.From.ID }) {
+		s.state.People = append(s.state.People, agent.Person{ID: speech.From.ID, Name: speech.From.Name})
+	}
+	s.bot.options.Observer.Heard(message.Place.Platform, s.pass.now.Sub(message.At))
 	s.talk.Hear(speech)
 }
 

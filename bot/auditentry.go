@@ -1,6 +1,7 @@
 package bot
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/countersign/countersign/agent"
@@ -22,6 +23,7 @@ const (
 	EventRemembered   Event = "remembered"
 	EventRevoked      Event = "revoked"
 	EventStarted      Event = "started"
+	EventAnswered     Event = "answered"
 	EventRefused            = Event(approval.Refused)
 )
 
@@ -59,6 +61,10 @@ func (s *session) audit(event Event, request *approval.Request, actor *agent.Per
 	if actor != nil {
 		entry.Actor = agent.Person{ID: actor.ID, Name: actor.Name}
 	}
+	if call := s.talk.Call(request.Call); call != nil && event != EventClickRefused {
+		call.Events = append(call.Events, agent.Event{At: entry.At, What: string(event), By: entry.Actor})
+	}
+	s.bot.options.Observer.Audited(entry, s.pass.now.Sub(cmp.Or(request.Created, s.pass.now)))
 	s.unsaved.audit = append(s.unsaved.audit, AuditRow{At: entry.At, Data: encode(entry)})
 	s.unsaved.urgent = true
 }

@@ -26,6 +26,10 @@ type Options struct {
 	Settings  Settings
 	Secrets   *secret.Scrubber
 	Log       *slog.Logger
+	// Observer may be nil.
+	Observer Observer
+	// Replica, if set, is the name under which this process reports its Health.
+	Replica string
 	// Workers bounds the model and tool calls in flight.
 	Workers int
 	// Retention is how long an idle thread is kept. 0 is for ever.
@@ -44,6 +48,10 @@ type Settings struct {
 	TurnsPerMinute int
 	Policy         *policy.Policy
 	Access         Access
+	Spending       Spending
+	Shortcuts      []Shortcut
+	// Schedules need an Owner, a Place with its channel, a Cron and a Prompt.
+	Schedules []Schedule
 	// Channels are keyed by Place.ChannelID.
 	Channels map[string]Channel
 }
@@ -70,8 +78,10 @@ type Bot struct {
 	coolDowns coolDowns
 	offers    offers
 	// draftsSpent maps a draftBudget to when it has room again.
-	draftsSpent sync.Map
-	started     time.Time
+	draftsSpent  sync.Map
+	unrecorded   unrecorded
+	reconfigured chan struct{}
+	started      time.Time
 
 	// slots has one entry for each model or tool call in flight.
 	slots chan struct{}
@@ -101,39 +111,46 @@ func New(options Options) *Bot {
 	if options.Lease == 0 {
 		options.Lease = 7 * time.Second
 	}
+	if options.Observer == nil {
+		options.Observer = noObserver{}
+	}
 	if options.Drain == 0 {
 		options.Drain = 25 * time.Second
 	}
 	b := &Bot{
 		options: options, store: options.Store, log: options.Log, started: time.Now(),
-		platforms: map[string]*platform{},
-		slots:     make(chan struct{}, options.Workers),
-		claimNow:  make(chan struct{}, 1),
-		draining:  make(chan struct{}),
-		sessions:  map[ThreadID]*session{},
+		platforms:    map[string]*platform{},
+		slots:        make(chan struct{}, options.Workers),
+		claimNow:     make(chan struct{}, 1),
+		reconfigured: make(chan struct{}, 1),
+		draining:     make(chan struct{}),
+		sessions:     map[ThreadID]*session{},
 	}
 	for _, p := range options.Platforms {
 		b.platforms[p.Traits().Name] = &platform{p, p.Traits()}
 	}
 	b.directory = &directory{platforms: b.platforms}
 	b.settings.Store(&options.Settings)
+	b.life, b.endLife = context.WithCancel(context.Background())
+	b.work, b.endWork = context.WithCancel(b.life)
 	return b
 }
 
 // Run serves until ctx ends or a platform stops. Then it lets running work finish and hands the
 // rest back to the store.
 func (b *Bot) Run(ctx context.Context) error {
-	b.life, b.endLife = context.WithCancel(context.WithoutCancel(ctx))
-	b.work, b.endWork = context.WithCancel(b.life)
 	var upkeep sync.WaitGroup
 	upkeep.Go(b.watchSignals)
 	upkeep.Go(b.renewLeases)
+	upkeep.Go(b.keepRecordingUsage)
 
 	ctx, stopIntake := context.WithCancel(ctx)
 	defer stopIntake()
 	var intake errgroup.Group
 	intake.Go(func() error { b.claimThreads(ctx); return nil })
 	intake.Go(func() error { b.sweep(ctx); return nil })
+	intake.Go(func() error { b.reportHealth(ctx); return nil })
+	intake.Go(func() error { b.keepSchedulesInSync(ctx); return nil })
 	for name, p := range b.platforms {
 		intake.Go(func() error {
 			defer stopIntake()
@@ -152,9 +169,16 @@ func (b *Bot) Run(ctx context.Context) error {
 
 	err := intake.Wait()
 	b.running.Wait()
+	b.recordUsage(b.life)
 	b.endLife()
 	upkeep.Wait()
 	return err
+}
+
+// Reconfigure applies new settings to everything that starts from now on.
+func (b *Bot) Reconfigure(settings Settings) {
+	b.settings.Store(&settings)
+	nudge(b.reconfigured)
 }
 
 // handBackTime is how long interrupted threads get to record where they stood.

@@ -20,6 +20,8 @@ func (s *session) onClick(in input) {
 	button, _ := click.Token.parse()
 	request := s.state.request(button.request)
 	switch {
+	case s.state.inquiry(button.request) != nil:
+		s.onInquiryClick(in, button.action, s.state.inquiry(button.request))
 	case request == nil:
 		s.refuseLateClick(click, button.request)
 	case button.action == actionApproveAll:

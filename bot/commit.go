@@ -96,6 +96,10 @@ func (s *session) applyInputs() error {
 			s.onMessage(arrival{*in.Message, in.At})
 		case in.Click != nil:
 			s.onClick(in)
+		case in.SignedIn != nil:
+			s.onSignedIn(*in.SignedIn)
+		case in.Schedules != nil:
+			s.onScheduleChange(*in.Schedules, in.At)
 		}
 		if s.careful {
 			if _, err := s.commit(Keep, time.Time{}); err != nil {

@@ -28,6 +28,8 @@ func (s *session) deliver() {
 	if s.thinking != nil && s.thinking.hasNews() {
 		s.answer()
 	}
+	s.showProgress()
+	s.tendInquiries()
 	// New messages in one place appear in the order of their posts.
 	var behind []agent.Place
 	for _, p := range slices.Clone(s.state.Posts) {
@@ -39,8 +41,9 @@ func (s *session) deliver() {
 		}
 	}
 	s.scheduleRequests()
+	s.tendInquiries()
 	s.state.Posts = slices.DeleteFunc(s.state.Posts, func(p *post) bool {
-		return !p.Pending && !p.Draft && s.state.request(p.Request) == nil
+		return !p.Pending && !p.Draft && s.state.request(p.Request) == nil && s.state.inquiry(p.Request) == nil
 	})
 }
 
@@ -146,6 +149,7 @@ func (s *session) callPlatform(to *platform, op operation, m message, content Ou
 	case operationDelete:
 		err = to.Delete(ctx, content.Place, m.ID)
 	}
+	s.bot.options.Observer.Sent(to.traits.Name, string(op), err)
 	if limited := (*RateLimitError)(nil); errors.As(err, &limited) {
 		s.bot.coolDown(ctx, route{content.Place, op}, limited)
 	}

@@ -17,48 +17,50 @@ const maxReasonLength = 500
 // A platform gives a dialog three seconds, so the replica that got the click opens and checks it from
 // a lease-free read. That decides nothing: the thread's holder checks the result again.
 
-// peekWaiting returns nil unless the request is waiting.
-func (r receiver) peekWaiting(ctx context.Context, button button) (*approval.Request, *agent.Tool, error) {
-	data, err := r.store.Peek(ctx, button.thread)
-	if err != nil {
-		return nil, nil, fmt.Errorf("read thread %s: %w", button.thread, err)
+// formFor gives the dialog of a waiting request or an open question, as it is for this person. It
+// has no inputs if there is none.
+func (r receiver) formFor(state *threadState, button button, person agent.PersonID) argumentForm {
+	traits := r.platforms[person.Platform()].traits
+	if q := state.inquiry(button.request); q != nil && q.Question != nil && q.Outcome == "" && q.For.ID == person {
+		if tool, err := agent.FormTool(q.Question.Schema); err == nil {
+			form := newArgumentForm(tool, q.Question.Defaults, traits)
+			form.answersQuestion = true
+			return form
+		}
 	}
-	state, err := decodeState(data)
-	if err != nil {
-		return nil, nil, err
+	if request := state.request(button.request); request != nil && request.Status == approval.Waiting {
+		if tool := r.options.Tools.Catalog().Tool(state.Talk.Call(request.Call).Name); tool != nil {
+			return newArgumentForm(tool, request.Arguments, traits)
+		}
 	}
-	request := state.request(button.request)
-	if request == nil || request.Status != approval.Waiting {
-		return nil, nil, nil
-	}
-	return request, r.options.Tools.Catalog().Tool(state.Talk.Call(request.Call).Name), nil
+	return argumentForm{}
 }
 
 // openDialog returns nil if this person gets no dialog. Their click is then stored like any other,
 // so that it is refused with its reason and audited.
 func (r receiver) openDialog(ctx context.Context, click Click, button button) (*Form, error) {
-	request, tool, err := r.peekWaiting(ctx, button)
-	if request == nil {
+	state, err := r.peek(ctx, button.thread)
+	if err != nil {
 		return nil, err
 	}
-	now := time.Now()
-	if who, err := r.roster(request.Origin, now.Add(-groupCacheTime)).standing(ctx, click.From, request, now); err != nil || !who.hasSay() {
-		return nil, nil //nolint:nilerr // see above
+	form := &Form{Token: click.Token, Title: "Answer", Submit: "Send"}
+	if button.action != actionAnswer {
+		request, now := state.request(button.request), time.Now()
+		if request == nil || request.Status != approval.Waiting {
+			return nil, nil
+		}
+		if who, err := r.roster(request.Origin, now.Add(-groupCacheTime)).standing(ctx, click.From, request, now); err != nil || !who.hasSay() {
+			return nil, nil //nolint:nilerr // see above
+		}
+		form.Title, form.Submit = "Edit the request", "Request again"
 	}
-	traits := r.platforms[click.From.Platform()].traits
 	if button.action == actionExplain {
-		return &Form{Token: click.Token, Title: "Deny with reason", Submit: "Deny", Fields: []FormField{
-			{ID: "reason", Label: "Reason", Hint: "The requester and the model will read this.", Multiline: true},
-		}}, nil
-	}
-	if tool == nil {
+		form.Title, form.Submit = "Deny with reason", "Deny"
+		form.Fields = []FormField{{ID: "reason", Label: "Reason", Hint: "The requester and the model will read this.", Multiline: true}}
+	} else if form.Fields = r.formFor(state, button, click.From).fields(); len(form.Fields) == 0 {
 		return nil, nil
 	}
-	form := newArgumentForm(tool, request.Arguments, traits)
-	if len(form.inputs) == 0 {
-		return nil, nil
-	}
-	return &Form{Token: click.Token, Title: "Edit the request", Submit: "Request again", Fields: form.fields()}, nil
+	return form, nil
 }
 
 func (r receiver) SubmitForm(ctx context.Context, click Click, values []FormValue) ([]FormProblem, error) {
@@ -73,12 +75,12 @@ func (r receiver) SubmitForm(ctx context.Context, click Click, values []FormValu
 		}
 		return nil, r.submitClick(ctx, button.thread, in)
 	}
-	request, tool, err := r.peekWaiting(ctx, button)
+	state, err := r.peek(ctx, button.thread)
 	if err != nil {
 		return nil, err
 	}
-	if request != nil && tool != nil {
-		arguments, problems := newArgumentForm(tool, request.Arguments, r.platforms[click.From.Platform()].traits).read(values)
+	if form := r.formFor(state, button, click.From); len(form.inputs) > 0 {
+		arguments, problems := form.read(values)
 		if len(problems) > 0 {
 			return problems, nil
 		}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/countersign/countersign/agent"
@@ -34,7 +35,7 @@ func (s *session) startReads() {
 			switch {
 			case err == nil:
 				s.talk.Resolve(call.ID, result)
-			case s.work.Err() == nil:
+			case s.work.Err() == nil && !s.parkForSignIn(call, err):
 				s.talk.Refuse(call.ID, "The call failed: "+err.Error())
 			}
 		})
@@ -130,40 +131,53 @@ func (s *session) recheck(request *approval.Request, call *agent.Call, tool *age
 	return "Someone who approved it may no longer do so.", nil
 }
 
+// runningCall is a tool call in flight.
+type runningCall struct {
+	cancel   context.CancelFunc
+	activity Activity
+	// progress is the tool's latest report, until it has been shown.
+	progress atomic.Pointer[string]
+}
+
 // run calls a tool in a slot that the caller has taken. done gets a scrubbed result or error.
 func (s *session) run(call *agent.Call, tool *agent.Tool, done func(agent.Result, error)) {
 	invocation := s.invocation(call, tool)
 	ctx, cancel := context.WithCancel(s.work)
-	s.calling[call.ID] = cancel
-	activity := Activity{ID: call.ID, Tool: tool.ID, Arguments: oneLine(call.Arguments.String(), previewLength), Status: ActivityRunning}
-	s.showActivity(activity)
-	s.startWithSlot(func() func() {
+	running := &runningCall{cancel: cancel, activity: Activity{
+		ID: call.ID, Tool: tool.ID, Arguments: oneLine(call.Arguments.String(), previewLength), Status: ActivityRunning,
+	}}
+	s.calling[call.ID] = running
+	s.showActivity(running.activity)
+	s.startWithSlot(func(freeSlot func()) func() {
 		defer cancel()
-		result, err := tool.Runner.Run(ctx, invocation)
-		result, err = s.bot.scrub(result, err)
+		invocation.Progress = func(text string) {
+			if running.progress.Swap(&text) == nil {
+				nudge(s.newText)
+			}
+		}
+		invocation.Ask = func(ctx context.Context, question agent.Question) (agent.Answer, error) {
+			freeSlot() // a person may take minutes
+			return s.ask(ctx, invocation.ID, tool.Server, question)
+		}
+		ctx, observed := s.bot.options.Observer.ToolCall(ctx, tool, invocation.ID)
+		result, err := s.bot.scrub(tool.Runner.Run(ctx, invocation))
+		observed(result.IsError, err)
 		return func() {
-			if s.calling[call.ID] == nil {
-				return // interrupted, and accounted for then
+			// A call that was interrupted was accounted for then.
+			if s.calling[call.ID] == running {
+				delete(s.calling, call.ID)
+				s.showActivity(running.activity.ended(tool, result, err))
+				s.upload(result.Files)
+				done(result, err)
 			}
-			delete(s.calling, call.ID)
-			activity.Status, activity.Detail = ActivityDone, oneLine(result.Text, previewLength)
-			if err != nil {
-				activity.Detail = oneLine(err.Error(), previewLength)
-			}
-			if err != nil || result.IsError {
-				activity.Status = ActivityFailed
-			}
-			s.showActivity(activity)
-			s.upload(result.Files)
-			done(result, err)
 		}
 	})
 }
 
 // interrupt cancels a call if it is running. The caller accounts for it.
 func (s *session) interrupt(id agent.CallID) {
-	if cancel := s.calling[id]; cancel != nil {
-		cancel()
+	if running := s.calling[id]; running != nil {
+		running.cancel()
 		delete(s.calling, id)
 		s.failActivity(id)
 	}
@@ -191,7 +205,10 @@ func (b *Bot) scrub(result agent.Result, err error) (agent.Result, error) {
 }
 
 func (s *session) onOutcome(request *approval.Request, result agent.Result, err error) {
-	switch {
+	switch call := s.talk.Call(request.Call); {
+	case errors.As(err, new(*agent.SignInNeeded)):
+		s.replace(request, nil, "The requester has to sign in first.")
+		s.parkForSignIn(call, err)
 	case errors.Is(err, agent.ErrNotSent):
 		s.closeUnrun(request, approval.Refused, nil, sentence(err))
 	case err != nil && request.ReadOnly:

@@ -2,6 +2,7 @@ package bot
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -42,7 +43,11 @@ func (s *session) gate(call *agent.Call) *approval.Request {
 		return nil
 	}
 	if err := s.prepare(call, tool); err != nil {
-		s.refuseCall(call, sentence(err))
+		if errors.As(err, new(agent.InvalidArguments)) {
+			s.refuseCall(call, sentence(err)+s.offer(call.Specialist).Hint(tool))
+		} else if !s.parkForSignIn(call, err) {
+			s.refuseCall(call, sentence(err))
+		}
 		return nil
 	}
 	verdict := s.decide(call, tool, s.pass.now.Add(-groupCacheTime))

@@ -15,7 +15,7 @@ import (
 )
 
 // post is something that a place should show, and a record of how much of it the place does show.
-// It is an answer, a notice, or the card of a request.
+// It is an answer, a notice, or the card of a request or an inquiry.
 type post struct {
 	Key   string         `json:"key"`
 	Place agent.Place    `json:"place"`
@@ -145,32 +145,6 @@ func (s *session) finishAnswer() (hasText bool) {
 	return p.Text != ""
 }
 
-// maxActivity bounds what a long turn keeps of its tool calls.
-const maxActivity = 40
-
-func (s *session) showActivity(activity Activity) {
-	if !s.platform.traits.ShowsActivity {
-		return
-	}
-	p := s.answer()
-	if i := slices.IndexFunc(p.Activity, func(a Activity) bool { return a.ID == activity.ID }); i >= 0 {
-		activity.After = p.Activity[i].After
-		p.Activity[i] = activity
-		return
-	}
-	activity.After = len(p.Text)
-	p.Activity = append(p.Activity[max(0, len(p.Activity)+1-maxActivity):], activity)
-}
-
-func (s *session) failActivity(id agent.CallID) {
-	if p := s.draft(); p != nil {
-		if i := slices.IndexFunc(p.Activity, func(a Activity) bool { return a.ID == id }); i >= 0 {
-			p.Activity[i].Status, p.Activity[i].Detail = ActivityFailed, "interrupted"
-			p.changed()
-		}
-	}
-}
-
 // render gives the messages that the post should be right now.
 func (s *session) render(p *post, traits Traits) []Outgoing {
 	if p.rendered {
@@ -179,7 +153,7 @@ func (s *session) render(p *post, traits Traits) []Outgoing {
 	p.wanted, p.rendered = nil, true
 	switch {
 	case p.Request != "":
-		for _, page := range paginate(requestCard(s.state, s.state.request(p.Request), s.pass.now), traits) {
+		for _, page := range paginate(s.cardOf(p.Request), traits) {
 			p.wanted = append(p.wanted, Outgoing{Card: &page})
 		}
 	case p.Card != nil:
@@ -191,6 +165,18 @@ func (s *session) render(p *post, traits Traits) []Outgoing {
 		p.wanted[i].Place, p.wanted[i].For, p.wanted[i].Key = p.Place, p.For, p.messageKey(i)
 	}
 	return p.wanted
+}
+
+func (s *session) cardOf(id approval.ID) Card {
+	if q := s.state.inquiry(id); q != nil {
+		return inquiryCard(q, s.lease.Thread)
+	}
+	return requestCard(s.state, s.state.request(id), s.pass.now)
+}
+
+// isPending reports whether some card of a request or an inquiry is not up to date.
+func (s *session) isPending(id approval.ID) bool {
+	return slices.ContainsFunc(s.state.Posts, func(p *post) bool { return p.Request == id && p.Pending })
 }
 
 func (p *post) messageKey(index int) string {

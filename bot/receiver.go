@@ -8,11 +8,13 @@ import (
 	"github.com/countersign/countersign/agent"
 )
 
-// input is one entry of an inbox: a message or a click.
+// input is one entry of an inbox.
 type input struct {
-	At      time.Time `json:"at"`
-	Message *Incoming `json:"message,omitempty"`
-	Click   *Click    `json:"click,omitempty"`
+	At        time.Time       `json:"at"`
+	Message   *Incoming       `json:"message,omitempty"`
+	Click     *Click          `json:"click,omitempty"`
+	SignedIn  *signedIn       `json:"signed_in,omitempty"`
+	Schedules *scheduleChange `json:"schedules,omitempty"`
 	// Arguments and Reason come from a dialog.
 	Arguments *agent.Arguments `json:"arguments,omitempty"`
 	Reason    string           `json:"reason,omitempty"`
@@ -26,7 +28,7 @@ func (r receiver) Message(ctx context.Context, message Incoming) error {
 	if len(message.Text) > maxMessageBytes {
 		message.Text = agent.CutText(message.Text, maxMessageBytes+4)
 	}
-	_, isCommand := commandIn(message.Text)
+	_, _, isCommand := commandIn(message.Text)
 	return r.submit(ctx, Submission{
 		Thread: ThreadAt(message.Place), Key: "m:" + string(message.ID), OnlyIfKnown: !message.Addressed,
 	}, input{Message: &message}, isCommand)

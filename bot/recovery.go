@@ -2,6 +2,8 @@ package bot
 
 import (
 	"cmp"
+	"encoding/json"
+	"time"
 
 	"github.com/countersign/countersign/bot/approval"
 )
@@ -12,6 +14,9 @@ const maxFailures = 4
 // recoverFromCrash deals with whatever an earlier holder began and did not finish. Model requests
 // and read-only calls need nothing here: they are simply made again.
 func (s *session) recoverFromCrash(failures int) {
+	if !s.state.Restored.IsZero() {
+		s.voidRestoredWork()
+	}
 	for _, request := range s.state.Requests {
 		if request.Status == approval.Running && request.ReadOnly {
 			request.Status = approval.Approved
@@ -47,4 +52,38 @@ func (s *session) skipSuspect(failures int) {
 		s.state.Posts = nil
 	}
 	s.notify("Something here made me fail several times, so I skipped it. Please send your last message or click again.")
+}
+
+// MarkRestored rewrites the state of a thread that comes back from a backup. Whatever it was about to
+// do may have been done since, so it must not be done again.
+func MarkRestored(data []byte, at time.Time) ([]byte, error) {
+	state, err := decodeState(data)
+	if err != nil || len(state.Requests)+len(state.Arrivals)+len(state.Talk.Queue)+len(state.Schedules) == 0 && state.Talk.Turn == nil {
+		return data, err
+	}
+	state.Restored = at
+	return encode(state), nil
+}
+
+func (s *session) voidRestoredWork() {
+	for len(s.inbox) > 0 {
+		var in input
+		if json.Unmarshal(s.inbox[0].Data, &in) == nil && in.At.After(s.state.Restored) {
+			break
+		}
+		s.consume()
+	}
+	for _, request := range s.state.Requests {
+		if s.endCover(request); request.Open() {
+			s.closeUnknown(request, "the store was restored from a backup made while this was open")
+		}
+	}
+	for i, schedule := range s.state.Schedules {
+		s.state.Schedules[i].Next, _ = NextTime(schedule.Cron, schedule.Owner.Location(), s.state.Restored)
+	}
+	s.abandonTurn("I was restored from a backup, and dropped what was under way here.")
+	for len(s.talk.Queue) > 0 {
+		s.talk.Dismiss(s.talk.Queue[0].For.ID)
+	}
+	s.state.Arrivals, s.state.Restored = nil, time.Time{}
 }

@@ -129,7 +129,6 @@ func (s *session) scheduleRequests() {
 		}
 	}
 	s.state.Requests = slices.DeleteFunc(s.state.Requests, func(request *approval.Request) bool {
-		return !request.Open() && request.CoversUntil.IsZero() &&
-			!slices.ContainsFunc(s.state.Posts, func(p *post) bool { return p.Request == request.ID && p.Pending })
+		return !request.Open() && request.CoversUntil.IsZero() && !s.isPending(request.ID)
 	})
 }

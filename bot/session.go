@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"runtime/debug"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -30,7 +31,8 @@ type session struct {
 	lastSeen    atomic.Int64
 	newInput    chan struct{}
 	newText     chan struct{}
-	results     chan func()
+	// results come from effects that have ended, and errands from those that go on.
+	results, errands chan func()
 
 	state *threadState
 	talk  *agent.Conversation
@@ -44,10 +46,9 @@ type session struct {
 	hasSlot   bool
 	admitting bool
 	thinking  *thought
-	// calling holds the means to cancel each running tool call.
-	calling map[agent.CallID]context.CancelFunc
-	status  Status
-	title   string
+	calling   map[agent.CallID]*runningCall
+	status    Status
+	observed  func()
 }
 
 // pass is what one pass has decided so far.
@@ -72,11 +73,12 @@ type effect func() (apply func())
 func newSession(b *Bot, lease Lease, until time.Time) *session {
 	s := &session{
 		bot: b, lease: lease, platform: b.platforms[lease.Thread.Platform()],
-		newInput: make(chan struct{}, 1), newText: make(chan struct{}, 1), results: make(chan func()),
-		calling: map[agent.CallID]context.CancelFunc{},
+		newInput: make(chan struct{}, 1), newText: make(chan struct{}, 1), results: make(chan func()), errands: make(chan func()),
+		calling: map[agent.CallID]*runningCall{},
 	}
 	s.life, s.endLife = context.WithCancel(b.life)
 	s.work, s.endWork = context.WithCancel(b.work)
+	s.work, s.observed = b.options.Observer.Holding(s.work, lease.Thread)
 	s.leasedUntil.Store(&until)
 	return s
 }
@@ -102,6 +104,7 @@ func (s *session) renewed(status LeaseStatus, until time.Time) {
 
 // serve works on the thread until it has nothing to do but wait for people.
 func (s *session) serve(thread Thread) {
+	defer s.observed()
 	defer s.abandon()
 	defer func() {
 		s.returnSlot()
@@ -161,6 +164,7 @@ func (s *session) runPass() (released bool, err error) {
 		if err := s.applyInputs(); err != nil {
 			return false, err
 		}
+		s.fireSchedules()
 		s.admitNext()
 		s.advance()
 		s.deliver()
@@ -230,6 +234,7 @@ func (s *session) wait() error {
 		return ErrLeaseLost
 	case apply = <-s.results:
 		s.inFlight--
+	case apply = <-s.errands:
 	case slots <- struct{}{}:
 		s.hasSlot = true
 	case <-s.newInput:
@@ -257,12 +262,13 @@ func (s *session) commitThenStart(run effect) {
 	s.start(run)
 }
 
-// startWithSlot queues a model or tool call, and frees its slot when it ends.
-func (s *session) startWithSlot(run effect) {
+// startWithSlot queues a model or tool call, and frees its slot when it ends, or when it says so.
+func (s *session) startWithSlot(run func(freeSlot func()) (apply func())) {
 	s.pass.slots++
 	s.start(func() func() {
-		defer s.bot.freeSlot()
-		return run()
+		freeSlot := sync.OnceFunc(s.bot.freeSlot)
+		defer freeSlot()
+		return run(freeSlot)
 	})
 }
 

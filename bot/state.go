@@ -2,9 +2,11 @@ package bot
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/countersign/countersign/agent"
 	"github.com/countersign/countersign/bot/approval"
@@ -14,6 +16,9 @@ import (
 type threadState struct {
 	Origin agent.Place `json:"origin"`
 	Talk   agent.State `json:"talk"`
+	// Title and People are for operators, who list threads and erase a person's.
+	Title  string         `json:"title,omitempty"`
+	People []agent.Person `json:"people,omitempty"`
 	// Arrivals are messages whose sender and attachments have yet to be looked at.
 	Arrivals []arrival `json:"arrivals,omitempty"`
 	Company  company   `json:"company,omitzero"`
@@ -21,6 +26,11 @@ type threadState struct {
 	Requests []*approval.Request `json:"requests,omitempty"`
 	// Settled answers late clicks on the latest requests that are over.
 	Settled []settled `json:"settled,omitempty"`
+
+	Inquiries []*inquiry `json:"inquiries,omitempty"`
+	Schedules []Schedule `json:"schedules,omitempty"`
+	// Restored is when the thread came back from a backup, until its first holder has dealt with that.
+	Restored time.Time `json:"restored,omitzero"`
 
 	// Posts are what the platform does not show yet, and cards that may still change.
 	Posts []*post `json:"posts,omitempty"`
@@ -43,6 +53,15 @@ func decodeState(data []byte) (*threadState, error) {
 		return nil, fmt.Errorf("read thread state: %w", err)
 	}
 	return state, nil
+}
+
+// peek reads a thread without a lease.
+func (b *Bot) peek(ctx context.Context, thread ThreadID) (*threadState, error) {
+	data, err := b.store.Peek(ctx, thread)
+	if err != nil {
+		return nil, fmt.Errorf("read thread %s: %w", thread, err)
+	}
+	return decodeState(data)
 }
 
 func (t *threadState) request(id approval.ID) *approval.Request {

@@ -14,10 +14,13 @@ const (
 	actionRemember   action = 'm'
 	actionExplain    action = 'r'
 	actionRevoke     action = 'v'
+	actionAgree      action = 'y'
+	actionAnswer     action = 'f'
+	actionDecline    action = 'n'
 	actionWithdraw   action = 'w'
 )
 
-func (a action) opensDialog() bool { return a == actionEdit || a == actionExplain }
+func (a action) opensDialog() bool { return a == actionEdit || a == actionExplain || a == actionAnswer }
 
 // button is a Token taken apart. It names its thread, so no index of requests is needed.
 type button struct {

@@ -59,8 +59,10 @@ func (s *session) advance() {
 			s.finishAnswer()
 			s.notify(reason)
 			continue
-		case agent.Think:
-			s.think()
+		case agent.Ordered:
+			continue
+		case agent.Think, agent.Summarize:
+			s.think(step)
 		case agent.Rest:
 			s.finishAnswer()
 		case agent.AwaitCalls:
@@ -88,37 +90,41 @@ func (s *session) toolsAreStarting() bool {
 	return true
 }
 
-func (s *session) think() {
+func (s *session) think(step agent.Step) {
 	if s.toolsAreStarting() || !s.takeSlot() {
 		return
 	}
-	offer := s.offer(s.talk.Specialist)
-	model, request := offer.Model, s.talk.Request(offer)
 	ctx, cancel := context.WithDeadline(s.work, s.talk.Deadline())
-	t := &thought{cancel: cancel}
+	t, offer, person := &thought{cancel: cancel}, s.offer(s.talk.Specialist), s.talk.Turn.For
 	s.thinking = t
-	s.startWithSlot(func() func() {
+	call := modelCall{offer.Model, s.talk.Request(offer), s.pass.settings.Spending, s.payer(person.ID), person.Location(), func(soFar string) {
+		if step == agent.Think && t.grow(soFar) {
+			nudge(s.newText)
+		}
+	}}
+	s.startWithSlot(func(func()) func() {
 		defer cancel()
-		reply, err := model.Stream(ctx, request, func(soFar string) {
-			if t.grow(soFar) {
-				nudge(s.newText)
-			}
-		})
+		reply, spent, err := s.bot.callModel(ctx, call)
 		timedOut := errors.Is(ctx.Err(), context.DeadlineExceeded)
 		return func() {
-			if s.thinking == t {
-				s.onReply(reply, err, timedOut)
+			switch {
+			case s.thinking != t:
+			case step == agent.Summarize && s.work.Err() == nil && !errors.Is(err, errOverBudget):
+				s.thinking = nil
+				s.talk.Summarized(reply, spent)
+			default:
+				s.onReply(reply, spent, err, timedOut)
 			}
 		}
 	})
 }
 
-func (s *session) onReply(reply agent.Reply, err error, timedOut bool) {
+func (s *session) onReply(reply agent.Reply, spent agent.Spent, err error, timedOut bool) {
 	var notice *agent.Notice
 	switch {
 	case err == nil:
 		s.thinking = nil
-		s.takeReply(reply)
+		s.takeReply(reply, spent)
 	case s.work.Err() != nil:
 		s.thinking = nil // the next holder asks again
 	case timedOut:
@@ -130,7 +136,7 @@ func (s *session) onReply(reply agent.Reply, err error, timedOut bool) {
 		}
 		s.abandonTurn("This is too long for the model, even without the earlier messages.")
 	case errors.As(err, &notice):
-		s.log().Error("the model request failed", "error", err)
+		s.log().Warn("a turn ended early", "error", err)
 		s.abandonTurn(s.bot.options.Secrets.Scrub(notice.Text))
 	default:
 		s.log().Error("the model request failed", "error", err)
@@ -138,9 +144,9 @@ func (s *session) onReply(reply agent.Reply, err error, timedOut bool) {
 	}
 }
 
-func (s *session) takeReply(reply agent.Reply) {
+func (s *session) takeReply(reply agent.Reply, spent agent.Spent) {
 	s.addToAnswer(reply.Text)
-	s.talk.Replied(reply, agent.Spent{})
+	s.talk.Replied(reply, spent)
 	if len(reply.Calls) > 0 {
 		return
 	}
@@ -180,14 +186,14 @@ func (s *session) showStatus(idle bool) {
 		return
 	}
 	switch {
-	case idle && s.talk.Parked():
+	case idle && s.talk.Parked(), s.status != StatusWaiting && s.onlyAwaitsAnswers():
 		s.status = StatusWaiting
 	case idle:
 		s.status = StatusIdle
-	case s.status != StatusWorking && (s.thinking != nil || len(s.calling) > 0):
+	case s.status != StatusWorking && !s.onlyAwaitsAnswers() && (s.thinking != nil || len(s.calling) > 0):
 		s.status = StatusWorking
 	default:
 		return
 	}
-	shower.ShowStatus(s.state.Origin, s.status, s.title)
+	shower.ShowStatus(s.state.Origin, s.status, s.state.Title)
 }

@@ -18,9 +18,9 @@ type key struct{ letter, word string }
 
 func keyFor(label string) (key, bool) {
 	switch {
-	case label == "Approve" || label == "Confirm":
+	case slices.Contains([]string{"Approve", "Confirm", "Answer", "Agree", "Send the link again"}, label):
 		return key{"y", "yes"}, true
-	case label == "Deny":
+	case slices.Contains([]string{"Deny", "Decline", "Cancel"}, label):
 		return key{"n", "no"}, true
 	case label == "Edit":
 		return key{"e", "edit"}, true
@@ -54,7 +54,7 @@ func (c *conversation) take(ctx context.Context, text string, card *shownCard) e
 			}
 		}
 	}
-	if name, isSlash := strings.CutPrefix(text, "/"); isSlash && slices.ContainsFunc(bot.Commands, func(command bot.Command) bool { return command.Name == name }) {
+	if name, isSlash := strings.CutPrefix(text, "/"); isSlash && slices.ContainsFunc(bot.Commands, func(command bot.Command) bool { return strings.HasPrefix(name+" ", command.Name+" ") }) {
 		text = "!" + name
 	}
 	return c.send(ctx, text)
@@ -99,7 +99,7 @@ func (c *conversation) press(ctx context.Context, button bot.Button) error {
 	c.screen.say(form.Title + ". An empty line keeps a value.")
 	values := make([]bot.FormValue, len(form.Fields))
 	for i, field := range form.Fields {
-		typed, err := c.ask(ctx, fmt.Sprintf("%s [%s] > ", field.Label, field.Value))
+		typed, err := c.ask(ctx, fieldPrompt(field))
 		if err != nil {
 			return err
 		}
@@ -112,6 +112,14 @@ func (c *conversation) press(ctx context.Context, button bot.Button) error {
 		}
 		return len(problems) == 0, err
 	})
+}
+
+func fieldPrompt(field bot.FormField) string {
+	label := field.Label
+	if hint := strings.TrimSpace(field.Hint + " " + strings.Join(field.Choices, " / ")); hint != "" {
+		label += " (" + hint + ")"
+	}
+	return fmt.Sprintf("%s [%s] > ", label, field.Value)
 }
 
 // leave withdraws what is still open, since nobody will be here to decide it.

@@ -96,7 +96,7 @@ func (*Platform) Find(_ context.Context, message bot.Outgoing, _ time.Time) (bot
 
 // Whisper implements bot.Platform.
 func (p *Platform) Whisper(_ context.Context, whisper bot.Whisper) error {
-	p.screen.say(whisper.Text)
+	p.screen.say(strings.TrimSpace(whisper.Text + "\n" + whisper.Link))
 	return nil
 }
 
