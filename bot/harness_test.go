@@ -34,9 +34,12 @@ func (f modelFunc) Stream(ctx context.Context, request agent.Request, onText fun
 // harness outlives the bots that it starts.
 type harness struct {
 	*testing.T
-	store  *sqlite.Store
-	model  modelFunc
-	config policy.Config
+	store     *sqlite.Store
+	model     modelFunc
+	config    policy.Config
+	schedules []bot.Schedule
+	// traffic counts the bytes of state and transcript that go to and from the store.
+	traffic atomic.Int64
 	// refuse and onRun, if set, see each post and each tool call.
 	refuse func(bot.Outgoing) error
 	onRun  func(context.Context)
@@ -96,7 +99,7 @@ func (h *harness) start() {
 	}
 	b := bot.New(bot.Options{
 		Store: l, Platforms: []bot.Platform{l}, Tools: tools, Secrets: &secret.Scrubber{}, Log: slog.New(slog.DiscardHandler), Workers: 2,
-		Settings: bot.Settings{Setup: agent.Setup{Model: h.model}, Policy: rules, Limits: agent.Limits{Steps: 25, TurnTime: time.Hour, ResultBytes: 1000, HistoryBytes: 1 << 20}},
+		Settings: bot.Settings{Setup: agent.Setup{Model: h.model}, Policy: rules, Schedules: h.schedules, Limits: agent.Limits{Steps: 25, TurnTime: time.Hour, ResultBytes: 1000, HistoryBytes: 1 << 20}},
 	})
 	go func() {
 		defer close(l.ended)
@@ -164,11 +167,15 @@ func (l *life) crashed() bool { return l.fuse.Load() < 0 }
 
 func (l *life) Submit(ctx context.Context, submission bot.Submission) (receipt bot.Receipt, err error) {
 	err = l.step(func() error { receipt, err = l.Store.Submit(ctx, submission); return err })
+	if thread := receipt.Claimed; thread != nil {
+		l.traffic.Add(int64(len(thread.State) + len(slices.Concat(thread.Transcript...))))
+	}
 	return receipt, err
 }
 
 func (l *life) Commit(ctx context.Context, lease bot.Lease, change bot.Change) (committed bot.Committed, err error) {
 	err = l.step(func() error { committed, err = l.Store.Commit(ctx, lease, change); return err })
+	l.traffic.Add(int64(len(change.State) + len(slices.Concat(change.Append...))))
 	return committed, err
 }
 
@@ -201,6 +208,10 @@ func (l *life) Run(ctx context.Context, receiver bot.Receiver) error {
 
 func (*life) Connected() bool                            { return true }
 func (*life) Whisper(context.Context, bot.Whisper) error { return nil }
+
+func (*life) Destination(_ context.Context, name string, _ agent.PersonID, _ agent.Place) (bot.Destination, error) {
+	return bot.Destination{ID: name, Place: here}, nil
+}
 
 func (*life) Account(_ context.Context, id agent.PersonID, _ agent.Place) (bot.Account, error) {
 	return bot.Account{Person: agent.Person{ID: id}, Member: true}, nil

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -66,9 +67,15 @@ type scenario struct {
 }
 
 func TestNoInterleavingRunsACallUnsignedAlteredOrTwice(t *testing.T) {
-	var runs, signed int
+	var runs, signed atomic.Int64
+	t.Cleanup(func() {
+		if t.Logf("%d runs, %d of them needed votes", runs.Load(), signed.Load()); signed.Load() < 50 {
+			t.Error("too few approved runs for the test to mean much")
+		}
+	})
 	for seed := range uint64(30) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			t.Parallel()
 			simulate(t, func(h *harness) {
 				h.model = refundOnce
 				h.config = policy.Config{Groups: map[string][]policy.Principal{"finance": {"slack:ana", "slack:bo", "slack:cy"}}, Rules: []policy.Rule{
@@ -83,12 +90,10 @@ func TestNoInterleavingRunsACallUnsignedAlteredOrTwice(t *testing.T) {
 				}
 				h.start()
 				h.pass(time.Minute)
-				runs, signed = runs+len(h.runs), signed+s.check()
+				runs.Add(int64(len(h.runs)))
+				signed.Add(int64(s.check()))
 			})
 		})
-	}
-	if t.Logf("%d runs, %d of them needed votes", runs, signed); signed < 50 {
-		t.Error("too few approved runs for the test to mean much")
 	}
 }
 

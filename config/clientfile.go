@@ -73,14 +73,13 @@ var (
 	otherSpellings = map[string]string{
 		"serverUrl": "url", "httpUrl": "url", "transport": "type", "transportType": "type",
 		"workingDirectory": "cwd", "working_directory": "cwd",
+		"disabledTools": "deny_tools", "excludeTools": "deny_tools", "includeTools": "allow_tools",
 	}
 	// harmlessKeys describe a server or skip that client's own prompts. Ignoring them allows nothing more.
 	harmlessKeys = []string{
 		"name", "description", "version", "gallery", "dev", "icon", "source", "comment", "_comment", "//",
 		"autoApprove", "alwaysAllow", "trust", "watchPaths",
 	}
-	// toolFilters hide tools in other clients, so ignoring them would offer more than their writer chose.
-	toolFilters = []string{"disabledTools", "excludeTools", "includeTools"}
 )
 
 // translate turns another client's keys for a server into ours.
@@ -89,10 +88,6 @@ func (d *decoder) translate(server listedServer) (ours []entry) {
 		switch {
 		case slices.Contains(harmlessKeys, e.name):
 		case e.name == "timeout" && e.value.Tag == jsonNumber: // seconds in some clients, milliseconds in others
-		case slices.Contains(toolFilters, e.name):
-			if len(e.value.Content) > 0 {
-				d.add(place{d.file, e.line}, child(server.key, e.name)+": is not supported; remove it, and use rules with action: deny")
-			}
 		case otherSpellings[e.name] != "":
 			ours = append(ours, entry{otherSpellings[e.name], e.line, e.value})
 		case e.name == "env" && e.value.Kind == yaml.MappingNode:

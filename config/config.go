@@ -22,6 +22,19 @@ type Config struct {
 	Model        Model  `yaml:"model"`
 	Instructions string `yaml:"instructions"`
 
+	Agents     map[string]Agent `yaml:"agents"`
+	FirstAgent string           `yaml:"first_agent"`
+	ToolSearch ToolSearch       `yaml:"tool_search"`
+	Commands   []Command        `yaml:"commands"`
+	Schedules  []Schedule       `yaml:"schedules"`
+	// Prices are by model name.
+	Prices  map[string]Price `yaml:"prices"`
+	Budgets Budgets          `yaml:"budgets"`
+
+	// PublicURL is where people's browsers reach Listen, and SecretKey encrypts their sign-ins.
+	PublicURL string `yaml:"public_url"`
+	SecretKey string `yaml:"secret_key"`
+
 	// Store is a Redis URL. Empty means SQLite in DataDir.
 	Store     string     `yaml:"store"`
 	DataDir   string     `yaml:"data_dir"`
@@ -66,10 +79,11 @@ const day = 24 * time.Hour
 
 func defaults() Config {
 	return Config{
-		Model:   Model{BaseURL: openAIBaseURL, IdleTimeout: 2 * time.Minute},
-		DataDir: "data",
-		Listen:  "127.0.0.1:8080",
-		Workers: 1024,
+		Model:      Model{Endpoint: Endpoint{BaseURL: openAIBaseURL, IdleTimeout: 2 * time.Minute}},
+		ToolSearch: ToolSearch{AboveBytes: 24_000},
+		DataDir:    "data",
+		Listen:     "127.0.0.1:8080",
+		Workers:    1024,
 		Limits: Limits{
 			TurnsPerMinute: 30, StepsPerTurn: 25, TurnTime: 10 * time.Minute, ResultBytes: 32_000, HistoryBytes: 300_000,
 		},

@@ -68,7 +68,7 @@ func (d *decoder) value(node *yaml.Node, target reflect.Value, key string) {
 	}
 	if isNull(node) {
 		// In these places, leaving something out would allow more than the writer meant.
-		if strings.Contains(key, "[") || strings.HasPrefix(key, "access.") || strings.HasSuffix(key, ".tools") {
+		if strings.Contains(key, "[") || strings.HasPrefix(key, "access.") || strings.HasSuffix(key, "tools") {
 			d.fail(key, "has no value; give it one or remove it")
 		}
 		return
@@ -76,6 +76,10 @@ func (d *decoder) value(node *yaml.Node, target reflect.Value, key string) {
 	switch {
 	case target.Type() == reflect.TypeFor[rawNode]():
 		target.Set(reflect.ValueOf(rawNode{node}))
+	case target.Type() == reflect.TypeFor[JSONObject]():
+		if target.SetString(d.jsonOf(rawNode{node}, key, 0)); node.Kind != yaml.MappingNode {
+			d.fail(key, "must hold keys with values, each written as `key: value`")
+		}
 	case target.Kind() == reflect.Struct:
 		d.fillStruct(d.entries(node, key), target, key)
 	case target.Kind() == reflect.Map:

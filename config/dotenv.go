@@ -28,7 +28,7 @@ var (
 // readDotenv gives godotenv one assignment at a time. Its errors have no line and quote the rest of
 // the file, it silently drops "$WORD" from a password, and it takes some comments for values.
 func (l *loader) readDotenv(path string) (map[string]string, error) {
-	text, err := readText(path)
+	text, err := ReadText(path)
 	if err != nil {
 		return nil, err
 	}

@@ -43,7 +43,7 @@ func Load(path string, explicit bool, lookupEnv func(string) (string, bool)) (*C
 	if err != nil {
 		return nil, fmt.Errorf("find the folder of %s: %w", path, err)
 	}
-	text, err := readText(path)
+	text, err := ReadText(path)
 	if errors.Is(err, fs.ErrNotExist) && !explicit {
 		err = checkMisnamed(path)
 	}
@@ -70,6 +70,9 @@ func Load(path string, explicit bool, lookupEnv func(string) (string, bool)) (*C
 	d.settleModel(&c.Model)
 	d.settlePlatforms(c)
 	d.settleContacts(c)
+	d.settleAgents(c)
+	d.settleCommands(c)
+	d.settleSpending(c)
 	c.Servers = d.gatherServers(doc.MCPServers, doc.MCPConfig)
 	if len(l.problems) > 0 {
 		return nil, l.sorted()
@@ -100,6 +103,8 @@ func (d *decoder) applyVariables(c *Config) {
 		{"REDIS_URL", "store", &c.Store},
 		{"COUNTERSIGN_DATA_DIR", "data_dir", &c.DataDir},
 		{"COUNTERSIGN_LISTEN", "listen", &c.Listen},
+		{"COUNTERSIGN_PUBLIC_URL", "public_url", &c.PublicURL},
+		{"COUNTERSIGN_SECRET_KEY", "secret_key", &c.SecretKey},
 		{"SLACK_BOT_TOKEN", "slack.bot_token", &c.Slack.BotToken},
 		{"SLACK_APP_TOKEN", "slack.app_token", &c.Slack.AppToken},
 		{"SLACK_SIGNING_SECRET", "slack.signing_secret", &c.Slack.SigningSecret},
@@ -127,6 +132,12 @@ func (d *decoder) settleGeneral(c *Config) {
 		d.fail("store", "must be sqlite or a Redis URL such as redis://localhost:6379")
 	}
 	d.checkAddress("listen", c.Listen, "127.0.0.1:8080")
+	if c.PublicURL = strings.TrimRight(c.PublicURL, "/"); c.PublicURL != "" {
+		d.checkWebURL("public_url", c.PublicURL)
+	}
+	if c.SecretKey = strings.TrimSpace(c.SecretKey); c.SecretKey != "" && len(c.SecretKey) < 32 {
+		d.fail("secret_key", "must be at least 32 random characters, such as the output of: openssl rand -base64 32")
+	}
 	d.checkPositive("workers", c.Workers)
 	d.checkPositive("limits.steps_per_turn", c.Limits.StepsPerTurn)
 	d.checkPositive("limits.result_bytes", c.Limits.ResultBytes)

@@ -48,7 +48,8 @@ type Channel struct {
 	// Model is another name at the same endpoint.
 	Model string `yaml:"model"`
 	// Tools are globs over tool ids. Nil means all tools, and an empty list none.
-	Tools []string `yaml:"tools"`
+	Tools      []string `yaml:"tools"`
+	FirstAgent string   `yaml:"first_agent"`
 }
 
 // CheckPlatforms says what a command that serves chat platforms still lacks.

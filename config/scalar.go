@@ -11,8 +11,8 @@ import (
 	"time"
 )
 
-// verbatimKeys hold CEL, in which "${" is ordinary text.
-var verbatimKeys = regexp.MustCompile(`^rules\[\d+\]\.(when|summary)$`)
+// verbatimKeys hold CEL or a pattern, in which "${" is ordinary text.
+var verbatimKeys = regexp.MustCompile(`^(rules|commands)\[\d+\]\.(when|summary|pattern)$`)
 
 // scalar goes by the target's type and never by what YAML makes of the text, so an unquoted id or
 // token stays exactly as written.

@@ -36,7 +36,11 @@ var (
 
 // of completes the list with what c holds.
 func (s *secretList) of(c *Config) []string {
-	s.add(c.Model.APIKey, c.Slack.BotToken, c.Slack.AppToken, c.Slack.SigningSecret, c.Discord.Token, c.SMTP.Password)
+	s.add(c.Model.APIKey, c.Slack.BotToken, c.Slack.AppToken, c.Slack.SigningSecret, c.Discord.Token, c.SMTP.Password, c.SecretKey)
+	if fallback := c.Model.Fallback; fallback != nil {
+		s.add(fallback.APIKey)
+		s.addURL(fallback.BaseURL)
+	}
 	for _, address := range []string{c.Model.BaseURL, c.Store, c.Slack.APIURL, c.Discord.APIURL} {
 		s.addURL(address)
 	}
@@ -61,6 +65,7 @@ func (s *secretList) add(values ...string) {
 
 func (s *secretList) addServer(server Server) {
 	s.addURL(server.URL)
+	s.add(server.OAuth.ClientSecret)
 	for name, value := range server.Headers {
 		if slices.Contains(plainHeaders, strings.ToLower(name)) {
 			continue

@@ -29,6 +29,31 @@ type Server struct {
 
 	TrustHints bool          `yaml:"trust_hints"`
 	Timeout    time.Duration `yaml:"timeout"`
+	// AllowTools and DenyTools are globs over the server's own names.
+	AllowTools    []string    `yaml:"allow_tools"`
+	DenyTools     []string    `yaml:"deny_tools"`
+	MaxConcurrent int         `yaml:"max_concurrent"`
+	Limits        ChildLimits `yaml:"limits"`
+
+	// Auth is "user", "shared" or empty.
+	Auth  string `yaml:"auth"`
+	OAuth OAuth  `yaml:"oauth"`
+}
+
+// ChildLimits bound a stdio server's processes. Zero is no limit.
+type ChildLimits struct {
+	MemoryMB  int           `yaml:"memory_mb"`
+	CPUTime   time.Duration `yaml:"cpu_time"`
+	OpenFiles int           `yaml:"open_files"`
+}
+
+// OAuth is what discovery cannot find out. All of it is optional.
+type OAuth struct {
+	ClientID     string   `yaml:"client_id"`
+	ClientSecret string   `yaml:"client_secret"`
+	Scopes       []string `yaml:"scopes"`
+	// AllowPrivate lets the server name sign-in endpoints at private addresses.
+	AllowPrivate bool `yaml:"allow_private"`
 }
 
 // serverEntry is a server as it is written.
@@ -57,7 +82,7 @@ func (d *decoder) gatherServers(own map[string]rawNode, files []string) (servers
 			continue
 		}
 		path := d.resolve(file)
-		text, err := readText(path)
+		text, err := ReadText(path)
 		if err != nil {
 			d.fail(item("mcp_config", i), "%v", err)
 			continue
@@ -94,6 +119,7 @@ func (d *decoder) server(name, key string, entries []entry) (server Server, enab
 	d.fillStruct(entries, target, key)
 
 	d.checkLasts(key+".timeout", written.Timeout)
+	d.checkChoice(key+".auth", written.Auth, "user", "shared")
 	hasCommand, hasURL := written.Command != "" || d.failed[key+".command"], written.URL != "" || d.failed[key+".url"]
 	switch {
 	case strings.TrimSpace(name) == "":

@@ -12,8 +12,8 @@ import (
 
 const maxFileBytes = 1 << 20
 
-// readText reads UTF-8, or UTF-16 that has a byte-order mark.
-func readText(path string) (string, error) {
+// ReadText reads UTF-8, or UTF-16 that has a byte-order mark.
+func ReadText(path string) (string, error) {
 	file, err := os.Open(path) //nolint:gosec // the operator named the file
 	if err != nil {
 		return "", err

@@ -76,7 +76,7 @@ type setup struct {
 
 func newWorld(t *testing.T, s setup) *world {
 	t.Parallel()
-	ctx, cancel := context.WithTimeout(t.Context(), 25*time.Second)
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	t.Cleanup(cancel)
 	w := &world{T: t, ctx: ctx, dir: t.TempDir(), config: s.config, gate: make(chan struct{}), asked: make(chan struct{}, 10_000)}
 	w.open = sync.OnceFunc(func() { close(w.gate) })

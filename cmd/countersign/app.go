@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync/atomic"
 
 	"github.com/spf13/cobra"
 
@@ -16,6 +17,7 @@ import (
 	"github.com/countersign/countersign/adapters/sqlite"
 	"github.com/countersign/countersign/agent"
 	"github.com/countersign/countersign/bot"
+	"github.com/countersign/countersign/bot/backup"
 	"github.com/countersign/countersign/config"
 	"github.com/countersign/countersign/secret"
 )
@@ -28,11 +30,20 @@ type app struct {
 	log      *slog.Logger
 	logLevel slog.LevelVar
 
-	settings  bot.Settings
-	store     bot.Store
-	platforms []bot.Platform
-	tools     *agent.Registry
-	closers   []func()
+	settings   bot.Settings
+	modelNamed func(name string) agent.Model
+	store      store
+	platforms  []bot.Platform
+	tools      *agent.Registry
+	// bot is set once one is about to run.
+	bot     atomic.Pointer[bot.Bot]
+	closers []func()
+}
+
+type store interface {
+	bot.Store
+	backup.Store
+	Close() error
 }
 
 // withApp makes a command's RunE. Until the command says otherwise, only problems are logged.
@@ -78,10 +89,7 @@ func steps(all ...func() error) error {
 func (a *app) sqlitePath() string { return filepath.Join(a.config.DataDir, "countersign.db") }
 
 func (a *app) openStore() (err error) {
-	var store interface {
-		bot.Store
-		Close() error
-	}
+	var store store
 	if a.config.Store != "" {
 		store, err = redis.Open(a.ctx, a.config.Store, a.log)
 	} else {

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"iter"
-	"os"
 	"strings"
 	"time"
 
@@ -104,11 +103,11 @@ func verifyCommand() *cobra.Command {
 		RunE: withApp(func(a *app, command *cobra.Command) error {
 			var earlier audit.Checkpoint
 			if against != "" {
-				data, err := os.ReadFile(against)
+				data, err := config.ReadText(against)
 				if err != nil {
 					return err
 				}
-				if json.Unmarshal(data, &earlier) != nil || len(earlier.Chains) == 0 {
+				if json.Unmarshal([]byte(data), &earlier) != nil || len(earlier.Chains) == 0 {
 					return fmt.Errorf("%s is not what \"audit verify --json\" prints", against)
 				}
 			}

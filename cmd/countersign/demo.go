@@ -13,7 +13,8 @@ import (
 )
 
 func demoCommand() *cobra.Command {
-	return &cobra.Command{
+	var onWeb bool
+	command := &cobra.Command{
 		Use: "demo", Short: "Try it in this terminal, with sample tools and no account or key", Args: cobra.NoArgs,
 		RunE: withApp(func(a *app, command *cobra.Command) error {
 			if err := a.useDemoConfig(); err != nil {
@@ -34,9 +35,14 @@ func demoCommand() *cobra.Command {
 			for _, suggestion := range demo.Suggestions {
 				fmt.Fprintln(out, "  "+suggestion)
 			}
+			if onWeb {
+				return a.demoOnTheWeb(command)
+			}
 			return a.chat(command)
 		}),
 	}
+	command.Flags().BoolVar(&onWeb, "web", false, "chat in the browser instead")
+	return command
 }
 
 // useDemoConfig keeps only the model of the user's configuration, so that the demo touches none of

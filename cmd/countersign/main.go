@@ -35,6 +35,7 @@ func rootCommand() *cobra.Command {
 	root.AddCommand(
 		serveCommand(), chatCommand(), demoCommand(), demoToolsCommand(),
 		toolsCommand(), policyCommand(), approvalsCommand(), auditCommand(), versionCommand(),
+		initCommand(), doctorCommand(), consoleCommand(), evalCommand(), usageCommand(), threadsCommand(),
 	)
 	return root
 }

@@ -95,7 +95,7 @@ func policyCommand() *cobra.Command {
 				return cmp.Or(checkServers(catalog), fmt.Errorf("there is no tool %q; \"countersign tools\" lists them", toolID))
 			}
 			requester := append(accounts, "")[0]
-			where := agent.Place{Platform: cmp.Or(requester.Platform(), agent.PersonID(channel).Platform()), Channel: agent.PersonID(channel).Account()}
+			where := placeOf(cmp.Or(channel, requester.Platform()))
 			verdict := bot.New(a.botOptions()).Explain(a.ctx, catalog.Tools[i], arguments, requester, where)
 			if asJSON {
 				return printJSON(command.OutOrStdout(), verdict)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"os"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -18,12 +19,20 @@ func serveCommand() *cobra.Command {
 		Use: "serve", Short: "Run the bot on Slack and Discord", Args: cobra.NoArgs,
 		RunE: withApp(func(a *app, _ *cobra.Command) error {
 			a.logLevel.Set(a.config.LogLevel)
-			err := steps(a.compileSettings, a.config.CheckPlatforms, a.openModels, a.startServers, a.openStore, a.openPlatforms, a.offerBuiltins)
+			err := steps(a.compileSettings, a.config.CheckPlatforms, a.openModels, a.openStore, a.startServers, a.openPlatforms)
 			if err != nil {
 				return err
 			}
-			b := bot.New(a.botOptions())
-			if err := a.listen(b); err != nil {
+			observer, metrics, err := a.openTelemetry()
+			if err != nil {
+				return err
+			}
+			options := a.botOptions()
+			host, _ := os.Hostname() // the number alone will do
+			options.Observer, options.Replica = observer, fmt.Sprintf("%s/%d", host, os.Getpid())
+			b := bot.New(options)
+			a.bot.Store(b)
+			if err := steps(a.offerBuiltins, func() error { return a.listen(b, metrics(b)) }); err != nil {
 				return err
 			}
 			go a.announceReady(b)
@@ -34,8 +43,9 @@ func serveCommand() *cobra.Command {
 }
 
 // listen serves the health checks, and Slack's events if they come over HTTP.
-func (a *app) listen(b *bot.Bot) error {
+func (a *app) listen(b *bot.Bot, metrics http.Handler) error {
 	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", metrics)
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
 		if err := b.Ready(); err != nil {

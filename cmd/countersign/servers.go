@@ -1,13 +1,16 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/countersign/countersign/adapters/mcp"
 	"github.com/countersign/countersign/adapters/outreach"
 	"github.com/countersign/countersign/agent"
+	"github.com/countersign/countersign/bot"
 )
 
 // startServers starts the MCP servers, which connect in the background.
@@ -35,7 +38,12 @@ func (a *app) offerBuiltins() error {
 	if err := options.Validate(); err != nil {
 		return fmt.Errorf("%s: %w", a.config.Path, err)
 	}
-	return a.tools.Set(outreach.New(options))
+	builtin := outreach.New(options)
+	// A schedule needs a platform on which the bot can post by itself, later.
+	if slices.ContainsFunc(a.platforms, func(p bot.Platform) bool { _, ok := p.(bot.AddressBook); return ok }) {
+		builtin.Tools = append(builtin.Tools, cmp.Or(a.bot.Load(), bot.New(a.botOptions())).ScheduleTool())
+	}
+	return a.tools.Set(builtin)
 }
 
 // awaitServers waits until each server has connected or failed once, or for half a minute.

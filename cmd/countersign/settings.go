@@ -3,9 +3,12 @@ package main
 import (
 	"errors"
 	"fmt"
+	"math"
+	"regexp"
 	"slices"
+	"strings"
+	"time"
 
-	"github.com/countersign/countersign/adapters/openai"
 	"github.com/countersign/countersign/agent"
 	"github.com/countersign/countersign/agent/policy"
 	"github.com/countersign/countersign/bot"
@@ -34,43 +37,87 @@ func (a *app) compileSettings() error {
 		return fmt.Errorf("%s: access: %w", c.Path, err)
 	}
 	a.settings = bot.Settings{
-		Setup: agent.Setup{Instructions: c.Instructions}, TurnsPerMinute: c.Limits.TurnsPerMinute, Policy: rules,
+		Setup: agent.Setup{
+			Instructions: c.Instructions, Specialists: map[string]agent.Profile{}, FirstSpecialist: c.FirstAgent,
+			SearchAbove: c.ToolSearch.AboveBytes, Pinned: c.ToolSearch.Pinned,
+		},
 		Limits: agent.Limits{
 			Steps: c.Limits.StepsPerTurn, TurnTime: c.Limits.TurnTime, ResultBytes: c.Limits.ResultBytes, HistoryBytes: c.Limits.HistoryBytes,
+			Budget: tallyOf(c.Budgets.Turn),
 		},
-		Access: bot.Access(c.Access), Channels: map[string]bot.Channel{},
+		TurnsPerMinute: c.Limits.TurnsPerMinute, Policy: rules, Access: bot.Access(c.Access), Spending: spendingOf(c), Channels: map[string]bot.Channel{},
 	}
+	patterns := map[string][]string{"tool_search.pinned": c.ToolSearch.Pinned}
 	for id, channel := range c.Channels {
-		for _, pattern := range channel.Tools {
+		patterns["channels."+id] = channel.Tools
+		a.settings.Channels[id] = bot.Channel{Profile: agent.Profile{Instructions: channel.Instructions, Tools: channel.Tools}, FirstSpecialist: channel.FirstAgent}
+	}
+	for name, specialist := range c.Agents {
+		patterns["agents."+name] = specialist.Tools
+		a.settings.Specialists[name] = agent.Profile{Description: specialist.Description, Instructions: specialist.Instructions, Tools: specialist.Tools}
+	}
+	for _, command := range c.Commands {
+		patterns["commands"] = append(patterns["commands"], command.Tool)
+	}
+	for key, list := range patterns {
+		for _, pattern := range list {
 			if err := policy.CheckToolPattern(pattern, servers); err != nil {
-				return fmt.Errorf("%s: channels.%s: %w", c.Path, id, err)
+				return fmt.Errorf("%s: %s: %w", c.Path, key, err)
 			}
 		}
-		a.settings.Channels[id] = bot.Channel{Profile: agent.Profile{Instructions: channel.Instructions, Tools: channel.Tools}}
+	}
+	return steps(a.compileShortcuts, a.compileSchedules)
+}
+
+func (a *app) compileShortcuts() error {
+	for i, command := range a.config.Commands {
+		if slices.ContainsFunc(bot.Commands, func(own bot.Command) bool { return own.Name == command.Name }) {
+			return fmt.Errorf("%s: commands[%d]: !%s is one of Countersign's own commands; choose another name", a.config.Path, i+1, command.Name)
+		}
+		shortcut := bot.Shortcut{Name: command.Name, Help: command.Help, Tool: agent.ToolID(command.Tool), Arguments: string(command.Args)}
+		if command.Pattern != "" {
+			shortcut.Pattern = regexp.MustCompile(command.Pattern) // Load has checked it
+		}
+		a.settings.Shortcuts = append(a.settings.Shortcuts, shortcut)
 	}
 	return nil
 }
 
-// openModels follows compileSettings.
-func (a *app) openModels() error {
-	if err := a.config.CheckModel(); err != nil {
-		return err
-	}
-	c := a.config.Model
-	model, err := openai.New(openai.Options{
-		Model: c.Name, BaseURL: c.BaseURL, APIKey: c.APIKey, MaxOutputTokens: c.MaxOutputTokens, Temperature: c.Temperature,
-		ReasoningEffort: c.ReasoningEffort, IdleTimeout: c.IdleTimeout, Log: a.log,
-	})
-	if err != nil {
-		return err
-	}
-	a.closers = append(a.closers, model.Close)
-	a.settings.Model = model
-	for id, channel := range a.settings.Channels {
-		if name := a.config.Channels[id].Model; name != "" {
-			channel.Model = model.WithModel(name)
-			a.settings.Channels[id] = channel
+func (a *app) compileSchedules() error {
+	for i, schedule := range a.config.Schedules {
+		if _, err := bot.NextTime(schedule.Cron, time.UTC, time.Now()); err != nil {
+			return fmt.Errorf("%s: schedules[%d].cron: %w", a.config.Path, i+1, err)
 		}
+		a.settings.Schedules = append(a.settings.Schedules, bot.Schedule{
+			Cron: schedule.Cron, Prompt: schedule.Prompt, Place: placeOf(schedule.Channel),
+			Owner: agent.Person{ID: agent.PersonID(schedule.As), TimeZone: schedule.TimeZone},
+		})
 	}
 	return nil
+}
+
+// placeOf reads a channel's id, such as "slack:C0FINANCE".
+func placeOf(channelID string) agent.Place {
+	platform, channel, _ := strings.Cut(channelID, ":")
+	return agent.Place{Platform: platform, Channel: channel}
+}
+
+func tallyOf(allowance config.Allowance) agent.Tally {
+	return agent.Tally{Tokens: int64(allowance.Tokens), Cost: agent.Money(math.Round(allowance.Cost * 1e6))}
+}
+
+func spendingOf(c *config.Config) bot.Spending {
+	spending := bot.Spending{Prices: map[string]bot.Price{}, MaxOutputTokens: c.Model.MaxOutputTokens}
+	for name, price := range c.Prices {
+		spending.Prices[name] = bot.Price(price)
+	}
+	add := func(scope bot.Scope, budget config.Budget) {
+		if budget.Allowance != (config.Allowance{}) {
+			spending.Budgets = append(spending.Budgets, bot.Budget{Scope: scope, Per: bot.Period(budget.Per), Limit: tallyOf(budget.Allowance)})
+		}
+	}
+	add(bot.ScopePerson, c.Budgets.Person)
+	add(bot.ScopeChannel, c.Budgets.Channel)
+	add(bot.ScopeTotal, c.Budgets.Total)
+	return spending
 }
