@@ -74,7 +74,7 @@ func New(options Options) *Server {
 	options.PingInterval = cmp.Or(options.PingInterval, 5*time.Second)
 	s := &Server{
 		options:    options,
-		users:      map[string]*user{BotUserID: {id: BotUserID, name: "countersign", kind: Bot}},
+		users:      map[string]*user{BotUserID: {id: BotUserID, name: "bot", kind: Bot}},
 		groups:     map[string][]string{},
 		channels:   map[string]*channel{},
 		files:      map[string]*File{},

@@ -172,7 +172,7 @@ func (c *channel) wire() object {
 }
 
 func (s *Server) authTest(params) (object, error) {
-	return object{"team": "Home", "team_id": TeamID, "user": "countersign", "user_id": BotUserID, "bot_id": BotID}, nil
+	return object{"team": "Home", "team_id": TeamID, "user": "bot", "user_id": BotUserID, "bot_id": BotID}, nil
 }
 
 func (s *Server) usersInfo(p params) (object, error) {
