@@ -122,6 +122,8 @@ func (r *benchRun) ask(task task) turn {
 
 // answered waits for the whole answer, and fails if the thread has it more than once.
 func (r *benchRun) answered(ctx context.Context, t turn) (rig.Message, error) {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
+	defer cancel()
 	message, err := rig.WaitFor(ctx, t.thread, func(m rig.Message) bool { return m.Has(answerTo(t.id)) })
 	if err != nil {
 		return message, fmt.Errorf("turn %s: %w", t.id, err)
