@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"runtime"
 	"runtime/debug"
@@ -9,6 +10,9 @@ import (
 
 	"github.com/countersign/countersign/bot"
 )
+
+// version is set by the linker in a release. Without it, the Go toolchain's own record is used.
+var version string
 
 type buildInfo struct {
 	Version string `json:"version"`
@@ -21,6 +25,7 @@ func currentBuild() buildInfo {
 	if info, ok := debug.ReadBuildInfo(); ok {
 		build.Version = info.Main.Version
 	}
+	build.Version = cmp.Or(version, build.Version)
 	return build
 }
 
