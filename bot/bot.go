@@ -83,8 +83,8 @@ type Bot struct {
 	reconfigured chan struct{}
 	started      time.Time
 
-	// slots has one entry for each model or tool call in flight.
-	slots chan struct{}
+	pool         pool
+	busyWhispers errgroup.Group
 	// claimNow wakes the claimer, and storeHealthy is what it last found.
 	claimNow     chan struct{}
 	storeHealthy atomic.Bool
@@ -120,7 +120,7 @@ func New(options Options) *Bot {
 	b := &Bot{
 		options: options, store: options.Store, log: options.Log, started: time.Now(),
 		platforms:    map[string]*platform{},
-		slots:        make(chan struct{}, options.Workers),
+		pool:         pool{size: options.Workers},
 		claimNow:     make(chan struct{}, 1),
 		reconfigured: make(chan struct{}, 1),
 		draining:     make(chan struct{}),
@@ -131,6 +131,7 @@ func New(options Options) *Bot {
 	}
 	b.directory = &directory{platforms: b.platforms}
 	b.settings.Store(&options.Settings)
+	b.busyWhispers.SetLimit(8)
 	b.life, b.endLife = context.WithCancel(context.Background())
 	b.work, b.endWork = context.WithCancel(b.life)
 	return b
@@ -169,6 +170,7 @@ func (b *Bot) Run(ctx context.Context) error {
 
 	err := intake.Wait()
 	b.running.Wait()
+	_ = b.busyWhispers.Wait() // none fails
 	b.recordUsage(b.life)
 	b.endLife()
 	upkeep.Wait()

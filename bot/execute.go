@@ -28,7 +28,7 @@ func (s *session) startReads() {
 			s.retryAt(s.pass.now)
 			continue
 		}
-		if !s.takeSlot() {
+		if !s.takeSlot(call.Requester.ID) {
 			return
 		}
 		s.run(call, tool, func(result agent.Result, err error) {
@@ -52,9 +52,9 @@ func (s *session) startApproved() (regated bool) {
 			s.pass.leftover = true
 		case s.pass.now.Before(request.CheckAgainAt):
 			s.retryAt(request.CheckAgainAt)
-		case s.takeSlot():
+		case s.takeSlot(request.Requester.ID):
 			if !s.checkAndStart(request) {
-				s.bot.freeSlot()
+				s.returnSlot()
 			}
 			regated = regated || request.Status == approval.Replaced
 		}

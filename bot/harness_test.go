@@ -45,10 +45,11 @@ type harness struct {
 	onRun  func(context.Context)
 	now    *life
 
-	mu     sync.Mutex
-	shown  []shown
-	runs   []agent.Invocation
-	inputs int
+	mu       sync.Mutex
+	shown    []shown
+	runs     []agent.Invocation
+	whispers []string
+	inputs   int
 }
 
 // shown is a message with every content that it has had.
@@ -129,8 +130,10 @@ func (h *harness) nextID() string {
 	return fmt.Sprint(h.inputs)
 }
 
-func (h *harness) say(person agent.PersonID, text string) error {
-	return h.now.receiver.Message(h.Context(), bot.Incoming{ID: bot.MessageID(h.nextID()), Place: here, From: person, Text: text, Addressed: true})
+func (h *harness) say(person agent.PersonID, text string) error { return h.sayIn(here, person, text) }
+
+func (h *harness) sayIn(place agent.Place, person agent.PersonID, text string) error {
+	return h.now.receiver.Message(h.Context(), bot.Incoming{ID: bot.MessageID(h.nextID()), Place: place, From: person, Text: text, Addressed: true})
 }
 
 func (h *harness) messages() []shown {
@@ -206,8 +209,14 @@ func (l *life) Run(ctx context.Context, receiver bot.Receiver) error {
 	return nil
 }
 
-func (*life) Connected() bool                            { return true }
-func (*life) Whisper(context.Context, bot.Whisper) error { return nil }
+func (*life) Connected() bool { return true }
+
+func (l *life) Whisper(_ context.Context, whisper bot.Whisper) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.whispers = append(l.whispers, whisper.Text)
+	return nil
+}
 
 func (*life) Destination(_ context.Context, name string, _ agent.PersonID, _ agent.Place) (bot.Destination, error) {
 	return bot.Destination{ID: name, Place: here}, nil

@@ -21,7 +21,7 @@ func (b *Bot) Health() Health {
 	threads := len(b.sessions)
 	b.mu.Unlock()
 	health := Health{
-		Replica: b.options.Replica, Started: b.started, At: time.Now(), Threads: threads, Busy: len(b.slots), Workers: cap(b.slots),
+		Replica: b.options.Replica, Started: b.started, At: time.Now(), Threads: threads, Busy: b.pool.inUse(), Workers: b.pool.size,
 		Store: b.storeHealthy.Load(), Platforms: map[string]bool{},
 	}
 	for name, p := range b.platforms {

@@ -11,10 +11,11 @@ const (
 	// claimInterval bounds the wait for a thread whose signal was lost.
 	claimInterval = time.Second
 	claimBatch    = 128
-	// threadsPerWorker lets threads that only deliver or wait for a slot be held beside those that work.
-	threadsPerWorker = 4
-	sweepInterval    = time.Hour
+	sweepInterval = time.Hour
 )
+
+// capacity lets threads that only deliver, or wait their turn in the pool, be held beside those that work.
+func (b *Bot) capacity() int { return max(4*b.pool.size, 256) }
 
 // room is how many more threads this replica will take on.
 func (b *Bot) room() int {
@@ -23,7 +24,7 @@ func (b *Bot) room() int {
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return b.options.Workers*threadsPerWorker - len(b.sessions)
+	return b.capacity() - len(b.sessions)
 }
 
 // claimThreads takes the threads that nobody claimed at Submit: timers, overflow, dead replicas' work.
@@ -71,7 +72,7 @@ func (b *Bot) hold(thread Thread, until time.Time) {
 		s.serve(thread)
 		b.mu.Lock()
 		defer b.mu.Unlock()
-		if len(b.sessions) >= b.options.Workers*threadsPerWorker {
+		if len(b.sessions) >= b.capacity() {
 			nudge(b.claimNow)
 		}
 		if b.sessions[s.lease.Thread] == s {

@@ -64,6 +64,8 @@ func (r receiver) submit(ctx context.Context, submission Submission, in input, u
 	}
 	if receipt.Claimed != nil {
 		r.hold(*receipt.Claimed, submission.ClaimUntil)
+	} else if receipt.Accepted && submission.ClaimUntil.IsZero() && in.Message != nil && in.Message.Addressed && !r.isDraining() {
+		r.sayBusy(*in.Message)
 	}
 	return nil
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"log/slog"
 	"runtime/debug"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -42,8 +41,11 @@ type session struct {
 	unsaved unsaved
 	pass    pass
 
-	inFlight  int
-	hasSlot   bool
+	inFlight int
+	// ticket is its place in line for a worker, since queuedAt.
+	ticket    *ticket
+	queuedAt  time.Time
+	saidBusy  bool
 	admitting bool
 	thinking  *thought
 	calling   map[agent.CallID]*runningCall
@@ -107,9 +109,9 @@ func (s *session) serve(thread Thread) {
 	defer s.observed()
 	defer s.abandon()
 	defer func() {
-		s.returnSlot()
-		for range s.pass.slots {
-			s.bot.freeSlot()
+		s.leaveLine()
+		for s.pass.slots > 0 {
+			s.returnSlot()
 		}
 	}()
 	defer s.containPanic()
@@ -171,7 +173,9 @@ func (s *session) runPass() (released bool, err error) {
 	} else {
 		s.pass.leftover = true
 	}
-	s.returnSlot()
+	if !s.pass.needsSlot {
+		s.leaveLine()
+	}
 
 	idle := s.inFlight == 0 && len(s.pass.effects) == 0 && s.pass.soon.IsZero() && !s.pass.needsSlot && !s.pass.needsCatalog
 	s.showStatus(idle)
@@ -208,7 +212,7 @@ func (s *session) startEffects() {
 func (s *session) wait() error {
 	var (
 		timer    <-chan time.Time
-		slots    chan<- struct{}
+		slot     <-chan struct{}
 		catalog  <-chan struct{}
 		shutdown <-chan struct{}
 	)
@@ -222,8 +226,8 @@ func (s *session) wait() error {
 	if at := earliest(s.pass.soon, s.pass.later); !at.IsZero() {
 		timer = time.After(time.Until(at))
 	}
-	if s.pass.needsSlot {
-		slots = s.bot.slots
+	if s.ticket != nil {
+		slot = s.ticket.granted
 	}
 	if s.pass.needsCatalog {
 		catalog = s.pass.catalog.Replaced()
@@ -235,8 +239,7 @@ func (s *session) wait() error {
 	case apply = <-s.results:
 		s.inFlight--
 	case apply = <-s.errands:
-	case slots <- struct{}{}:
-		s.hasSlot = true
+	case <-slot:
 	case <-s.newInput:
 		if err := s.readInbox(); err != nil {
 			return err
@@ -261,40 +264,6 @@ func (s *session) commitThenStart(run effect) {
 	s.unsaved.urgent = true
 	s.start(run)
 }
-
-// startWithSlot queues a model or tool call, and frees its slot when it ends, or when it says so.
-func (s *session) startWithSlot(run func(freeSlot func()) (apply func())) {
-	s.pass.slots++
-	s.start(func() func() {
-		freeSlot := sync.OnceFunc(s.bot.freeSlot)
-		defer freeSlot()
-		return run(freeSlot)
-	})
-}
-
-// takeSlot reserves room for one startWithSlot. If there is none, a later pass runs when there is.
-func (s *session) takeSlot() bool {
-	if s.hasSlot {
-		s.hasSlot = false
-		return true
-	}
-	select {
-	case s.bot.slots <- struct{}{}:
-		return true
-	default:
-		s.pass.needsSlot = true
-		return false
-	}
-}
-
-func (s *session) returnSlot() {
-	if s.hasSlot {
-		s.hasSlot = false
-		s.bot.freeSlot()
-	}
-}
-
-func (b *Bot) freeSlot() { <-b.slots }
 
 // retryAt asks for another pass, and lets the thread go meanwhile if that is a long way off.
 func (s *session) retryAt(at time.Time) {

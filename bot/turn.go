@@ -91,7 +91,7 @@ func (s *session) toolsAreStarting() bool {
 }
 
 func (s *session) think(step agent.Step) {
-	if s.toolsAreStarting() || !s.takeSlot() {
+	if s.toolsAreStarting() || !s.takeSlot(s.talk.Turn.For.ID) {
 		return
 	}
 	ctx, cancel := context.WithDeadline(s.work, s.talk.Deadline())

@@ -1,0 +1,73 @@
+package bot_test
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/countersign/countersign/agent"
+)
+
+func slowEcho(ctx context.Context, request agent.Request, onText func(string)) (agent.Reply, error) {
+	<-time.After(time.Second)
+	return echo(ctx, request, onText)
+}
+
+func (h *harness) flood(person agent.PersonID, threads int) {
+	for range threads {
+		if err := h.sayIn(agent.Place{Platform: "slack", Channel: "C1", Thread: h.nextID()}, person, string(person)); err != nil {
+			h.Fatal(err)
+		}
+	}
+	h.pass(time.Millisecond)
+}
+
+func (h *harness) count(text string) int { return strings.Count(fmt.Sprint(h.texts()), text) }
+
+func TestOnePersonsFloodDoesNotStarveAnother(t *testing.T) {
+	simulate(t, func(h *harness) {
+		h.model = slowEcho
+		h.start()
+		h.flood("slack:ana", 40)
+		h.flood("slack:bo", 1)
+		if h.pass(2500 * time.Millisecond); h.count("re: slack:bo") != 1 {
+			t.Errorf("Bo is still waiting behind %q", h.texts())
+		}
+		// Two workers start 10 of the 41 turns within five seconds, and two more just then.
+		if h.pass(time.Minute); h.count("re: slack:ana") != 40 || h.count("I am busy") < 29 || h.count("I am busy") > 31 {
+			t.Errorf("%d answers and %d notices", h.count("re: slack:ana"), h.count("I am busy"))
+		}
+	})
+}
+
+func TestMessagesBeyondAReplicasRoomWaitInTheStoreAndAreToldSo(t *testing.T) {
+	simulate(t, func(h *harness) {
+		h.model = slowEcho
+		h.start()
+		h.flood("slack:ana", 270)
+		if !slices.ContainsFunc(h.whispers, func(text string) bool { return strings.Contains(text, "I am busy") }) {
+			t.Error("nobody was told")
+		}
+		if h.pass(3 * time.Minute); h.count("re: slack:ana") != 270 {
+			t.Errorf("%d answers", h.count("re: slack:ana"))
+		}
+	})
+}
+
+func TestOversizedMessageAndOverfullThreadAreRefusedVisibly(t *testing.T) {
+	simulate(t, func(h *harness) {
+		h.model = slowEcho
+		h.start()
+		h.mustSay(strings.Repeat("é", 60_000))
+		h.mustSay("first")
+		h.pass(time.Millisecond)
+		for i := range 51 {
+			h.mustSay(fmt.Sprint("more ", i))
+		}
+		h.pass(time.Minute)
+		h.expectTexts("over the limit of 100000 bytes", "50 messages are waiting", "re: first", "re: more 49")
+	})
+}
