@@ -20,15 +20,49 @@ const minLength = 6
 
 // Scrubber masks the values it was given. The zero value masks nothing. It is safe for concurrent use.
 type Scrubber struct {
-	mu        sync.Mutex
+	mu sync.Mutex
+	// lasting has the spellings of what was added, and passing what each holder keeps.
+	lasting   []string
+	passing   map[string]kept
 	spellings atomic.Pointer[[]string]
 }
+
+type kept struct{ values, spellings []string }
 
 // Add makes the Scrubber mask these values, also where JSON or a URL has escaped them.
 func (s *Scrubber) Add(values ...string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	spellings := slices.Clone(s.known())
+	s.lasting = longestFirst(append(s.lasting, spell(values)...))
+	s.publish()
+}
+
+// Keep is like Add for secrets that come and go: the values replace those that the holder kept before.
+func (s *Scrubber) Keep(holder string, values ...string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if slices.Equal(s.passing[holder].values, values) {
+		return
+	}
+	if s.passing == nil {
+		s.passing = map[string]kept{}
+	}
+	if s.passing[holder] = (kept{slices.Clone(values), spell(values)}); len(values) == 0 {
+		delete(s.passing, holder)
+	}
+	s.publish()
+}
+
+func (s *Scrubber) publish() {
+	spellings := slices.Clone(s.lasting)
+	for _, held := range s.passing {
+		spellings = append(spellings, held.spellings...)
+	}
+	spellings = longestFirst(spellings)
+	s.spellings.Store(&spellings)
+}
+
+func spell(values []string) (spellings []string) {
 	for _, value := range values {
 		if len(value) < minLength {
 			continue
@@ -38,10 +72,13 @@ func (s *Scrubber) Add(values ...string) {
 		inJSON := string(quoted[1 : len(quoted)-1])
 		spellings = append(spellings, value, inJSON, unescapedHTML.Replace(inJSON), url.QueryEscape(value), url.PathEscape(value))
 	}
-	// Longest first, so that a secret which contains another is masked whole.
+	return slices.Compact(spellings)
+}
+
+// longestFirst makes sure that a secret which contains another is masked whole.
+func longestFirst(spellings []string) []string {
 	slices.SortFunc(spellings, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
-	spellings = slices.Compact(spellings)
-	s.spellings.Store(&spellings)
+	return slices.Compact(spellings)
 }
 
 func (s *Scrubber) known() []string {

@@ -25,3 +25,16 @@ func TestLogsAreScrubbed(t *testing.T) {
 		t.Errorf("got %s", out.String())
 	}
 }
+
+func TestAHolderKeepsOnlyItsCurrentSecrets(t *testing.T) {
+	var scrubber Scrubber
+	scrubber.Add("lasting")
+	scrubber.Keep("ann", "ann-old", "lasting")
+	scrubber.Keep("bob", "bob-old")
+	scrubber.Keep("cat", "cat-old")
+	scrubber.Keep("ann", "ann-new")
+	scrubber.Keep("cat")
+	if got := scrubber.Scrub("lasting ann-old ann-new bob-old cat-old"); got != "[secret] ann-old [secret] [secret] cat-old" {
+		t.Errorf("got %q", got)
+	}
+}

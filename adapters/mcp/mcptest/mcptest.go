@@ -22,9 +22,25 @@ type Tool struct {
 	// Schema is JSON Schema, served as it is. Empty means an object with any members.
 	Schema   string
 	ReadOnly bool
+	// Question, if set, is put to the caller first, in either revision. The call is recorded, and
+	// Handler runs, only once it has an Answer.
+	Question *Question
+	// Scope is one more OAuth scope that a Protected server demands for this tool.
+	Scope string
 	// Handler may block; ctx ends when the client cancels or the server closes. An error reaches
 	// the client as the tool's own failure (isError). With no Handler the answer is "ok".
 	Handler func(ctx context.Context, call Call) (string, error)
+}
+
+// Question is a form with a Schema, or a URL to open.
+type Question struct{ Message, Schema, URL string }
+
+// Answer is the reply to a Question.
+type Answer struct {
+	// Action is "accept", "decline" or "cancel".
+	Action string
+	// Values is a JSON object with sorted keys, or "null".
+	Values string
 }
 
 // Call is a call that reached a tool.
@@ -34,6 +50,11 @@ type Call struct {
 	Arguments json.RawMessage
 	Header    http.Header
 	At        time.Time
+	// Account is whose token a Protected server saw.
+	Account string
+	Answer  Answer
+	// Progress reports a step, if the caller asked for that.
+	Progress func(message string)
 }
 
 // Server is safe for concurrent use.
@@ -48,6 +69,7 @@ type Server struct {
 	close  context.CancelFunc
 
 	mu     sync.Mutex
+	tools  []Tool
 	byTool map[string][]Call
 	// arrived is closed and replaced at each call.
 	arrived chan struct{}
@@ -90,12 +112,25 @@ func (s *Server) SetTools(tools ...Tool) {
 		served[i] = server.ServerTool{Tool: mcp.NewToolWithRawSchema(tool.Name, tool.Description, schema), Handler: s.handler(tool)}
 		served[i].Tool.Annotations.ReadOnlyHint = &tool.ReadOnly
 	}
+	s.mu.Lock()
+	s.tools = tools
+	s.mu.Unlock()
 	s.MCP.SetTools(served...)
 }
 
 func (s *Server) handler(tool Tool) server.ToolHandlerFunc {
 	return func(ctx context.Context, request mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 		call := Call{Tool: tool.Name, Arguments: slices.Clone(request.Params.RawArguments), Header: request.Header, At: time.Now()}
+		call.Account, _ = ctx.Value(accountKey{}).(string)
+		call.Progress = s.reporter(ctx, request.Params.Meta)
+		if tool.Question != nil {
+			answer := server.ElicitationResponse(request.Params.InputResponses, "question")
+			if answer == nil {
+				return server.NewInputRequestBuilder("asked").Elicit("question", tool.Question.params()).ToolResult(), nil
+			}
+			values, _ := json.Marshal(answer.Content) // it was decoded from JSON
+			call.Answer = Answer{string(answer.Action), string(values)}
+		}
 		s.record(call)
 		if tool.Handler == nil {
 			return mcp.NewToolResultText("ok"), nil
@@ -108,6 +143,23 @@ func (s *Server) handler(tool Tool) server.ToolHandlerFunc {
 			return mcp.NewToolResultError(err.Error()), nil
 		}
 		return mcp.NewToolResultText(text), nil
+	}
+}
+
+func (q *Question) params() mcp.ElicitationParams {
+	if q.URL != "" {
+		return mcp.ElicitationParams{Mode: mcp.ElicitationModeURL, Message: q.Message, URL: q.URL, ElicitationID: "question"}
+	}
+	return mcp.ElicitationParams{Message: q.Message, RequestedSchema: json.RawMessage(q.Schema)}
+}
+
+func (s *Server) reporter(ctx context.Context, meta *mcp.Meta) func(string) {
+	steps := 0
+	return func(message string) {
+		if steps++; meta != nil && meta.ProgressToken != nil {
+			report := map[string]any{"progressToken": meta.ProgressToken, "progress": steps, "message": message}
+			_ = s.MCP.SendNotificationToClient(ctx, string(mcp.MethodNotificationProgress), report) // the caller has left
+		}
 	}
 }
 
