@@ -26,6 +26,7 @@ type child struct {
 func (d *dialer) startChild() (*child, error) {
 	cmd := exec.Command(d.config.Command, d.config.Args...) //nolint:gosec,noctx // the operator names the command, and stop ends it
 	cmd.Dir, cmd.Env = d.config.Dir, childEnvironment(os.Environ(), d.config.Env)
+	d.config.Limits.apply(cmd)
 	c := &child{cmd: cmd, exited: make(chan struct{}), gone: make(chan struct{})}
 	if err := c.start(d); err != nil {
 		_ = c.stdout.Close()

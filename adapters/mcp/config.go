@@ -6,10 +6,13 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
+	"github.com/countersign/countersign/adapters/mcp/oauth"
 	"github.com/countersign/countersign/secret"
 )
 
@@ -27,6 +30,18 @@ const (
 	TransportSSE   Transport = "sse"
 )
 
+// Auth says whose OAuth sign-in a server is called with. Empty means nobody's.
+type Auth string
+
+// Each requester's own, or one that the operator makes for everyone.
+const (
+	AuthUser   Auth = "user"
+	AuthShared Auth = "shared"
+)
+
+// OAuth holds the optional settings of a server with Auth.
+type OAuth = oauth.Settings
+
 // ServerConfig describes one server, by either a Command or a URL.
 type ServerConfig struct {
 	Name string
@@ -34,31 +49,56 @@ type ServerConfig struct {
 	Command string
 	Args    []string
 	// Env is added to the few harmless variables that a child inherits.
-	Env map[string]string
-	Dir string
+	Env    map[string]string
+	Dir    string
+	Limits Limits
 
 	URL     string
 	Headers map[string]string
+	Auth    Auth
+	OAuth   OAuth
 
 	Transport Transport
 	// TrustHints believes the server when it marks a tool as read-only.
 	TrustHints bool
 	// Timeout limits one call. Zero means DefaultTimeout.
 	Timeout time.Duration
+	// AllowTools, unless empty, names the only tools to offer. DenyTools wins over it. Both are globs
+	// on the server's own names.
+	AllowTools, DenyTools []string
+	// MaxConcurrent limits the calls under way in this process. Zero means no limit.
+	MaxConcurrent int
 }
 
 // Validate says what keeps the server from being tried at all. It quotes no value that may be secret.
 func (c ServerConfig) Validate() error {
+	for _, pattern := range slices.Concat(c.AllowTools, c.DenyTools) {
+		if _, err := path.Match(pattern, ""); err != nil {
+			return fmt.Errorf("the tool pattern %q is malformed", pattern)
+		}
+	}
 	switch {
 	case (c.Command == "") == (c.URL == ""):
 		return errors.New("it needs either a command or a url")
 	case c.Timeout < 0:
 		return errors.New("its timeout is negative")
+	case c.MaxConcurrent < 0:
+		return errors.New("its max_concurrent is negative")
+	case c.Auth != "" && c.Auth != AuthUser && c.Auth != AuthShared:
+		return fmt.Errorf("its auth must be user or shared, not %q", c.Auth)
+	case c.Auth == "" && (c.OAuth.ClientID != "" || len(c.OAuth.Scopes) > 0 || c.OAuth.AllowPrivate):
+		return errors.New("its oauth settings need auth: user or auth: shared")
+	case c.OAuth.ClientSecret != "" && c.OAuth.ClientID == "":
+		return errors.New("its oauth.client_secret needs a client_id")
+	case c.Command != "" && c.Auth != "":
+		return errors.New("auth needs a url; give a command its credentials in env")
+	case c.Command == "" && c.Limits != Limits{}:
+		return errors.New("limits apply only to a command")
 	case c.Command != "":
 		if c.Transport != "" && c.Transport != TransportStdio {
 			return fmt.Errorf("a command needs the transport stdio, not %q", c.Transport)
 		}
-		return nil
+		return c.Limits.validate()
 	case c.Transport != "" && c.Transport != TransportHTTP && c.Transport != TransportSSE:
 		return fmt.Errorf("a url needs the transport http or sse, not %q", c.Transport)
 	}
@@ -70,8 +110,21 @@ func (c ServerConfig) Validate() error {
 		if name = http.CanonicalHeaderKey(name); name == "Idempotency-Key" || name == "X-Idempotency-Key" {
 			return fmt.Errorf("the header %s is not allowed, because it lets a call be sent twice", name)
 		}
+		if name == "Authorization" && c.Auth != "" {
+			return errors.New("it has both auth and an Authorization header")
+		}
 	}
 	return nil
+}
+
+func (c ServerConfig) offers(tool string) bool {
+	// To path.Match a slash is special, and in a tool's name it is not.
+	plain := func(text string) string { return strings.ReplaceAll(text, "/", "\x00") }
+	matches := func(pattern string) bool {
+		matched, _ := path.Match(plain(pattern), plain(tool)) // Validate has seen the pattern
+		return matched
+	}
+	return (len(c.AllowTools) == 0 || slices.ContainsFunc(c.AllowTools, matches)) && !slices.ContainsFunc(c.DenyTools, matches)
 }
 
 // endpoint shows only the program or the host: arguments, paths and queries often hold keys.
@@ -82,6 +135,9 @@ func (c ServerConfig) endpoint() string {
 		shown = address.Scheme + "://" + address.Host
 	}
 	digest := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", c.Command, c.Args, c.Dir, c.URL))
+	if c.Auth != "" { // a call is approved as made with somebody's rights
+		shown += " (" + string(c.Auth) + " sign-in)"
+	}
 	return fmt.Sprintf("%s #%x", shown, digest[:8])
 }
 

@@ -1,6 +1,7 @@
 package mcp
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -17,13 +18,13 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 )
 
-// connection is one session with a server. mcp-go's client makes the handshake and answers the
-// server's requests. Our own requests go straight to its transport, because the client rewrites
-// schemas, rounds large integers, fails a whole reply for one odd part, and repeats calls.
+// connection is one session with a server. mcp-go's client makes the handshake. After that we
+// go straight to its transport, because the client rewrites schemas, rounds large integers, fails a
+// whole reply for one odd part, and repeats calls.
 type connection struct {
-	kind       Transport
-	trustHints bool
-	transport  transport.Interface
+	kind      Transport
+	dialer    *dialer
+	transport transport.Interface
 	// release frees what the transport does not own. It may know better why the connection ended.
 	release func(reason error) error
 	// close ends a lost connection and says why it was lost.
@@ -37,10 +38,15 @@ type connection struct {
 	// calls is held for reading by each call under way.
 	calls  sync.RWMutex
 	lastID atomic.Int64
+	roster roster
+	// questions counts those that wait for a person.
+	questions atomic.Int32
 
 	// The handshake sets the rest.
-	version                  string
-	modern, announcesChanges bool
+	version                          string
+	modern, hasResources, hasPrompts bool
+	// changes are those that the server announces.
+	changes mcp.SubscriptionFilter
 	// meta goes with every request to a modern server.
 	meta json.RawMessage
 }
@@ -48,9 +54,9 @@ type connection struct {
 // quiet is mcp-go's logger. Its lines quote URLs, and what matters in them reaches us as errors.
 var quiet = slog.New(slog.DiscardHandler)
 
-func newConnection(ctx context.Context, kind Transport, trustHints bool) *connection {
+func newConnection(ctx context.Context, kind Transport, d *dialer) *connection {
 	const handshakeIDs = 100 // the client numbers its own few requests from 1
-	c := &connection{kind: kind, trustHints: trustHints, stale: newSignal()}
+	c := &connection{kind: kind, dialer: d, stale: newSignal()}
 	c.alive, c.lose = context.WithCancelCause(ctx)
 	c.lastID.Store(handshakeIDs)
 	c.close = sync.OnceValue(func() error {
@@ -62,19 +68,20 @@ func newConnection(ctx context.Context, kind Transport, trustHints bool) *connec
 
 func (c *connection) handshake(legacyOnly bool) error {
 	var options []client.ClientOption
+	capabilities := mcp.ClientCapabilities{Elicitation: &mcp.ElicitationCapability{Form: &struct{}{}, URL: &struct{}{}}}
+	if c.kind != TransportSSE { // where mcp-go drops the requests of a legacy server
+		options = append(options, client.WithClientCapabilities(capabilities))
+	}
 	if legacyOnly {
 		options = append(options, client.WithProtocolVersion(mcp.ProtocolVersion20251125))
 	}
 	session := client.NewClient(c.transport, options...)
-	session.OnNotification(func(notification mcp.JSONRPCNotification) {
-		// A change made just before a subscription begins is never announced.
-		if notification.Method == mcp.MethodNotificationToolsListChanged ||
-			notification.Method == mcp.MethodNotificationSubscriptionsAcknowledged {
-			c.stale.raise()
-		}
-	})
+	session.OnNotification(c.onNotification)
 	if err := session.Start(c.alive); err != nil {
 		return err
+	}
+	if both, ok := c.transport.(transport.BidirectionalInterface); ok {
+		both.SetRequestHandler(c.onRequest)
 	}
 	self := mcp.Implementation{Name: "countersign", Version: "(devel)"}
 	if build, ok := debug.ReadBuildInfo(); ok && build.Main.Version != "" {
@@ -85,30 +92,48 @@ func (c *connection) handshake(legacyOnly bool) error {
 		return err
 	}
 	c.version, c.modern = server.ProtocolVersion, mcp.IsModernProtocol(server.ProtocolVersion)
-	c.announcesChanges = server.Capabilities.Tools != nil && server.Capabilities.Tools.ListChanged
+	offered := server.Capabilities
+	c.hasResources, c.hasPrompts = offered.Resources != nil, offered.Prompts != nil
+	c.changes.ToolsListChanged = offered.Tools != nil && offered.Tools.ListChanged
+	c.changes.PromptsListChanged = c.hasPrompts && offered.Prompts.ListChanged
 	if c.modern {
 		c.meta, err = json.Marshal(map[string]any{
 			mcp.MetaKeyProtocolVersion:    c.version,
-			mcp.MetaKeyClientCapabilities: session.GetClientCapabilities(),
+			mcp.MetaKeyClientCapabilities: capabilities,
 			mcp.MetaKeyClientInfo:         self,
 		})
 	}
 	return err
 }
 
+func (c *connection) onNotification(notification mcp.JSONRPCNotification) {
+	switch notification.Method {
+	// A change made just before a subscription begins is never announced.
+	case mcp.MethodNotificationToolsListChanged, mcp.MethodNotificationPromptsListChanged, mcp.MethodNotificationSubscriptionsAcknowledged:
+		c.stale.raise()
+	case string(mcp.MethodNotificationProgress):
+		c.onProgress(notification.Params.AdditionalFields)
+	}
+}
+
 // params has the members of every request that we make.
 type params struct {
-	Name          string                  `json:"name,omitempty"`
-	Arguments     json.RawMessage         `json:"arguments,omitempty"`
-	Cursor        string                  `json:"cursor,omitempty"`
-	Notifications *mcp.SubscriptionFilter `json:"notifications,omitempty"`
-	Meta          json.RawMessage         `json:"_meta,omitempty"`
+	Name           string                  `json:"name,omitempty"`
+	Arguments      json.RawMessage         `json:"arguments,omitempty"`
+	URI            string                  `json:"uri,omitempty"`
+	InputResponses map[string]reply        `json:"inputResponses,omitempty"`
+	RequestState   json.RawMessage         `json:"requestState,omitempty"`
+	Cursor         string                  `json:"cursor,omitempty"`
+	Notifications  *mcp.SubscriptionFilter `json:"notifications,omitempty"`
+	Meta           json.RawMessage         `json:"_meta,omitempty"`
 }
 
 // rpcError is an error that the server answered with.
 type rpcError struct {
 	code    int
 	message string
+	// links are pages that the person has to visit before the call can work.
+	links []elicitation
 }
 
 func (e rpcError) Error() string { return fmt.Sprintf("%s (JSON-RPC error %d)", e.message, e.code) }
@@ -122,9 +147,11 @@ func (c *connection) request(ctx context.Context, method mcp.MCPMethod, p params
 		return nil, unsentError{context.Cause(ctx)}
 	}
 	if c.usesHeaders() && header == nil {
-		header = methodHeader(method)
+		header = methodHeader(method, cmp.Or(p.Name, p.URI))
 	}
-	p.Meta = c.meta
+	if p.Meta == nil {
+		p.Meta = c.meta
+	}
 	id := mcp.NewRequestId(c.lastID.Add(1))
 	response, err := c.transport.SendRequest(ctx, transport.JSONRPCRequest{
 		JSONRPC: mcp.JSONRPC_VERSION, ID: id, Method: string(method), Params: &p, Header: header,
@@ -142,14 +169,18 @@ func (c *connection) request(ctx context.Context, method mcp.MCPMethod, p params
 	case err != nil:
 		return nil, err
 	case response.Error != nil:
-		return nil, rpcError{response.Error.Code, response.Error.Message}
+		return nil, rpcError{response.Error.Code, response.Error.Message, requiredLinks(response.Error)}
 	}
 	return response.Result, nil
 }
 
-func methodHeader(method mcp.MCPMethod) http.Header {
+func methodHeader(method mcp.MCPMethod, name string) http.Header {
 	header := http.Header{}
 	header.Set(mcp.HeaderMethod, string(method))
+	if name != "" {
+		encoded, _ := mcp.EncodeHeaderValue(name) // a string always encodes
+		header.Set(mcp.HeaderName, encoded)
+	}
 	return header
 }
 
@@ -164,7 +195,7 @@ func (c *connection) cancel(ctx context.Context, id mcp.RequestId) {
 
 // subscribe returns when the subscription ends. The listing that follows finds out if that matters.
 func (c *connection) subscribe() {
-	_, _ = c.request(c.alive, mcp.MethodSubscriptionsListen, params{Notifications: &mcp.SubscriptionFilter{ToolsListChanged: true}}, nil)
+	_, _ = c.request(c.alive, mcp.MethodSubscriptionsListen, params{Notifications: &c.changes}, nil)
 }
 
 // closeWhenIdle closes a lost connection once its calls have ended, or at once when ctx ends.

@@ -4,20 +4,44 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
+	"net/url"
 	"time"
 
 	"github.com/mark3labs/mcp-go/client/transport"
 
+	"github.com/countersign/countersign/adapters/mcp/oauth"
 	"github.com/countersign/countersign/secret"
 )
 
 // dialer makes connections to one server.
 type dialer struct {
-	config  ServerConfig
-	secrets *secret.Scrubber
-	log     *slog.Logger
-	timing  timing
+	config ServerConfig
+	// secrets masks the server's settings, and tokens whatever else is secret at the moment.
+	secrets, tokens *secret.Scrubber
+	log             *slog.Logger
+	timing          timing
+	// account, if set, is whose token every request carries.
+	account *oauth.Account
+}
+
+func (d dialer) as(account oauth.Account) dialer {
+	d.account = &account
+	return d
+}
+
+func (d *dialer) callTimeout() time.Duration { return cmp.Or(d.config.Timeout, DefaultTimeout) }
+
+// describe words an error without the server's URL or secrets.
+func (d *dialer) describe(err error) string {
+	if d.config.Auth == AuthShared && needsSignIn(err) {
+		return fmt.Sprintf("the operator has to sign in: run `countersign tools login %s`", d.config.Name)
+	}
+	if request, ok := errors.AsType[*url.Error](err); ok {
+		err = request.Err
+	}
+	return d.tokens.Scrub(d.secrets.Scrub(err.Error()))
 }
 
 var errNoEndpoint = errors.New("the url answers 400, 404 or 405, so it is not an MCP endpoint of this transport")
@@ -34,14 +58,17 @@ func (d *dialer) connect(ctx context.Context) (*connection, toolList, error) {
 	c, err := d.negotiate(ctx, limited, kind)
 	if errors.Is(err, transport.ErrLegacySSEServer) {
 		if d.config.Transport == "" {
-			c, _ = d.negotiate(ctx, limited, TransportSSE) // its failure says no more than the first
+			// Any other failure says no more than the first.
+			if c, err = d.negotiate(ctx, limited, TransportSSE); needsSignIn(err) || errors.As(err, new(challengeError)) {
+				return nil, toolList{}, err
+			}
 		}
 		err = errNoEndpoint
 	}
 	if c == nil {
 		return nil, toolList{}, err
 	}
-	tools, err := c.listTools(limited)
+	tools, err := c.list(limited)
 	if err != nil {
 		c.lose(err)
 		return nil, toolList{}, c.close()
@@ -55,7 +82,7 @@ func (d *dialer) connect(ctx context.Context) (*connection, toolList, error) {
 func (d *dialer) negotiate(ctx, limited context.Context, kind Transport) (*connection, error) {
 	c, err := d.open(ctx, limited, kind, false)
 	_, refused := errors.AsType[statusError](err)
-	if err == nil || refused || limited.Err() != nil || errors.Is(err, transport.ErrLegacySSEServer) {
+	if err == nil || refused || isRefused(err) || needsSignIn(err) || limited.Err() != nil || errors.Is(err, transport.ErrLegacySSEServer) {
 		return c, err
 	}
 	return d.open(ctx, limited, kind, true)
@@ -65,7 +92,7 @@ func (d *dialer) open(ctx, limited context.Context, kind Transport, legacyOnly b
 	if limited.Err() != nil {
 		return nil, context.Cause(limited)
 	}
-	c := newConnection(ctx, kind, d.config.TrustHints)
+	c := newConnection(ctx, kind, d)
 	attach := d.attachRemote
 	if kind == TransportStdio {
 		attach = d.attachChild
@@ -80,7 +107,7 @@ func (d *dialer) open(ctx, limited context.Context, kind Transport, legacyOnly b
 		c.lose(err)
 		return nil, c.close()
 	}
-	if c.modern && c.announcesChanges {
+	if c.modern && (c.changes.ToolsListChanged || c.changes.PromptsListChanged) {
 		go d.listen(c)
 	}
 	return c, nil

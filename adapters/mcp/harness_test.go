@@ -19,6 +19,7 @@ const patience = 60 * time.Second
 var quick = timing{
 	connect: patience, firstDelay: 5 * time.Millisecond, lastDelay: time.Hour,
 	reconnect: patience, poll: time.Hour, exit: 200 * time.Millisecond,
+	attribute: patience, idle: time.Hour, maxIdle: 100, now: time.Now,
 }
 
 // rig is a Host with its registry and its log.
@@ -33,8 +34,13 @@ type rig struct {
 }
 
 func newRig(t testing.TB, timing timing, servers ...ServerConfig) *rig {
+	return newRigWith(t, Options{}, timing, servers...)
+}
+
+func newRigWith(t testing.TB, options Options, timing timing, servers ...ServerConfig) *rig {
 	r := &rig{TB: t, registry: agent.NewRegistry(), logged: newSignal()}
-	r.Host = start(r.registry, servers, slog.New(slog.NewTextHandler(r, nil)), timing)
+	options.Log = slog.New(slog.NewTextHandler(r, nil))
+	r.Host = start(r.registry, servers, options, timing)
 	t.Cleanup(r.Close)
 	return r
 }
@@ -110,13 +116,19 @@ func (r *rig) toolNames() string {
 
 // run calls a tool of the server "s".
 func (r *rig) run(ctx context.Context, name, arguments string) (agent.Result, error) {
+	return r.invoke(ctx, agent.Invocation{Tool: name}, arguments)
+}
+
+func (r *rig) invoke(ctx context.Context, call agent.Invocation, arguments string) (agent.Result, error) {
+	name := call.Tool
 	frozen, err := agent.ParseArguments(arguments)
 	tool := r.registry.Catalog().Tool("s__" + name)
 	if err != nil || tool == nil {
 		r.Errorf("cannot call %s with %s: %v", name, arguments, err)
 		return agent.Result{}, errors.New("the test is wrong")
 	}
-	return tool.Runner.Run(ctx, agent.Invocation{Tool: name, Arguments: frozen})
+	call.Arguments = frozen
+	return tool.Runner.Run(ctx, call)
 }
 
 func (r *rig) mustRun(name, arguments string) agent.Result {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"log/slog"
 	"os"
 	ossignal "os/signal"
 	"strings"
@@ -74,7 +73,7 @@ func wrapped() ServerConfig {
 // playHost prints the processes of a wrapped server, and waits to be killed.
 func playHost() {
 	registry := agent.NewRegistry()
-	host := Start(registry, []ServerConfig{wrapped()}, slog.New(slog.DiscardHandler))
+	host := Start(registry, []ServerConfig{wrapped()}, Options{})
 	defer host.Close()
 	for catalog := registry.Catalog(); catalog.Server("s").Status != agent.ServerUp; catalog = registry.Catalog() {
 		<-catalog.Replaced()

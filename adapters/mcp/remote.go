@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"sync/atomic"
+	"time"
 
 	"github.com/mark3labs/mcp-go/client/transport"
 )
@@ -15,12 +16,18 @@ import (
 // attachRemote gives the connection a Streamable HTTP or SSE transport.
 func (d *dialer) attachRemote(c *connection) error {
 	pool := newPool()
+	trips := &roundTripper{pool: pool, headers: d.config.Headers}
+	closeBearer := func() {}
+	if d.account != nil {
+		bearer := d.account.Bearer(pool)
+		trips.pool, closeBearer = bearer, bearer.Close
+	}
 	c.release = func(reason error) error {
 		pool.CloseIdleConnections()
+		time.AfterFunc(d.timing.exit, closeBearer) // its last results have yet to be scrubbed
 		return reason
 	}
-	exchange := &roundTripper{pool: pool, headers: d.config.Headers}
-	web := &http.Client{Transport: exchange}
+	web := &http.Client{Transport: trips}
 
 	if c.kind == TransportSSE {
 		sse, err := transport.NewSSE(d.config.URL, transport.WithHTTPClient(web), transport.WithSSELogger(quiet),
@@ -34,7 +41,7 @@ func (d *dialer) attachRemote(c *connection) error {
 	}
 
 	// While the event stream was closed, the server may have changed its tools or restarted.
-	exchange.afterGet = c.stale.raise
+	trips.afterGet = c.stale.raise
 	//nolint:staticcheck // continuous listening is deprecated, yet the only way to hear a legacy server
 	streamable, err := transport.NewStreamableHTTP(d.config.URL, transport.WithHTTPBasicClient(web), transport.WithHTTPLogger(quiet),
 		transport.WithContinuousListening(), transport.WithContinuousListeningBackoff(4*d.timing.firstDelay, d.timing.poll))
@@ -67,7 +74,7 @@ func sendTraced(ctx context.Context, via transport.Interface, request transport.
 	if errors.Is(err, transport.ErrSessionTerminated) {
 		err = errForgotten
 	}
-	if err != nil && !connected.Load() {
+	if err != nil && (!connected.Load() || isRefused(err)) {
 		err = unsentError{err}
 	}
 	return response, err

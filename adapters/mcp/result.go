@@ -22,12 +22,13 @@ type content struct {
 	Blob        string   `json:"blob"`
 	MediaType   string   `json:"mimeType"`
 	URI         string   `json:"uri"`
+	URITemplate string   `json:"uriTemplate"`
 	Name        string   `json:"name"`
 	Description string   `json:"description"`
 	Resource    *content `json:"resource"`
 }
 
-func parseResult(raw json.RawMessage) (agent.Result, error) {
+func parseResult(raw json.RawMessage, schema outputSchema) (agent.Result, error) {
 	var answer *struct {
 		ResultType string          `json:"resultType"`
 		Content    []content       `json:"content"`
@@ -44,8 +45,6 @@ func parseResult(raw json.RawMessage) (agent.Result, error) {
 		return agent.Result{}, fmt.Errorf("its answer is malformed: %w", err)
 	case answer == nil:
 		return agent.Result{}, errors.New("its answer is empty")
-	case answer.ResultType == "input_required":
-		return agent.Result{}, errors.New("it asked for more input, which is not supported")
 	case answer.ResultType != "" && answer.ResultType != "complete":
 		return agent.Result{}, fmt.Errorf("it answered with a result of the unsupported type %q", answer.ResultType)
 	}
@@ -60,6 +59,9 @@ func parseResult(raw json.RawMessage) (agent.Result, error) {
 	// Beside text or files the structured form repeats them, base64 and all.
 	if !hasText && len(result.Files) == 0 && len(answer.Structured) > 0 && string(answer.Structured) != "null" {
 		parts = append(parts, strings.ToValidUTF8(string(answer.Structured), "\uFFFD"))
+	}
+	if misfit := schema.misfit(answer.Structured); misfit != "" && !answer.IsError {
+		parts = slices.Insert(parts, 0, "[The call ran, but take care: "+misfit+"]")
 	}
 	result.Text = strings.Join(parts, "\n")
 	return result, nil

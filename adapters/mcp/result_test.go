@@ -34,7 +34,7 @@ func TestEveryContentTypeBecomesTextOrAFile(t *testing.T) {
 		"{\"content\":[{\"type\":\"text\",\"text\":\"a\xffb\"}]}":                                  {Text: "a\uFFFDb"},
 		"{\"structuredContent\":\"a\xffb\"}":                                                       {Text: "\"a\uFFFDb\""},
 	} {
-		if got, err := parseResult([]byte(raw)); err != nil || !reflect.DeepEqual(got, want) {
+		if got, err := parseResult([]byte(raw), nil); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("%s gave %+v, %v", raw, got, err)
 		}
 	}

@@ -2,36 +2,38 @@ package mcp
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
 
 	"github.com/mark3labs/mcp-go/mcp"
 
+	"github.com/countersign/countersign/adapters/mcp/oauth"
 	"github.com/countersign/countersign/agent"
 )
 
-// Run implements agent.Runner. It tries a second time only if the first try never left this
-// process, or if a read-only call met a server that had forgotten our session.
-func (s *supervisor) Run(ctx context.Context, call agent.Invocation) (agent.Result, error) {
-	expected := s.state.Load().tools.byName[call.Tool]
-	if expected == nil {
-		return agent.Result{}, s.failure(ctx, errToolChanged, false)
-	}
-	raw, err := s.send(ctx, expected, call.Arguments)
+// job is something to do over a connection for a person.
+type job struct {
+	call     agent.Invocation
+	readOnly bool
+	do       func(*exchange, toolList) (agent.Result, error)
+}
+
+// perform tries a second time only if the first try never left this process, or if a read-only
+// call met a server that had forgotten our session.
+func (s *supervisor) perform(ctx context.Context, j job) (agent.Result, error) {
+	result, err := s.send(ctx, j)
 	sent := !isUnsent(err)
-	if lost, ok := errors.AsType[lostError](err); ok && (!sent || expected.ReadOnly) {
-		s.log.Debug("MCP call waits for a new connection", "tool", call.Tool, "reason", describe(lost, s.secrets))
-		raw, err = s.send(ctx, expected, call.Arguments)
+	if lost, ok := errors.AsType[lostError](err); ok && (!sent || j.readOnly) {
+		s.log.Debug("MCP call waits for a new connection", "tool", j.call.Tool, "reason", s.describe(lost))
+		result, err = s.send(ctx, j)
 		sent = sent || !isUnsent(err)
 	}
-	if answer, ok := errors.AsType[rpcError](err); ok && (answer.code == mcp.INVALID_PARAMS || answer.code == mcp.METHOD_NOT_FOUND) {
-		return agent.Result{Text: "The server refused the call: " + describe(answer, s.secrets), IsError: true}, nil
-	}
-	var result agent.Result
-	if err == nil {
-		result, err = parseResult(raw)
+	if answer, ok := errors.AsType[rpcError](err); ok {
+		switch answer.code {
+		case mcp.INVALID_PARAMS, mcp.METHOD_NOT_FOUND, mcp.RESOURCE_NOT_FOUND, mcp.URL_ELICITATION_REQUIRED:
+			return agent.Result{Text: "The server refused the call: " + s.describe(err), IsError: true}, nil
+		}
 	}
 	if err != nil {
 		return agent.Result{}, s.failure(ctx, err, sent)
@@ -46,31 +48,26 @@ type lostError struct{ error }
 
 func (e lostError) Unwrap() error { return e.error }
 
-func (s *supervisor) send(ctx context.Context, expected *tool, arguments agent.Arguments) (json.RawMessage, error) {
+func (s *supervisor) send(ctx context.Context, j job) (agent.Result, error) {
 	current, err := s.acquire(ctx)
 	if err != nil {
-		return nil, unsentError{err}
+		return agent.Result{}, unsentError{err}
 	}
 	c := current.connection
 	defer c.calls.RUnlock()
-	t := current.tools.byName[expected.Name]
-	if t == nil || !sameContract(t.ToolSpec, expected.ToolSpec) {
-		return nil, unsentError{errToolChanged}
-	}
-
-	limited, cancel := withLimit(ctx, s.callTimeout())
-	defer cancel()
-	p := params{Name: t.Name, Arguments: json.RawMessage(arguments.String())}
-	raw, err := c.request(limited, mcp.MethodToolsCall, p, t.headerFor(p.Arguments))
+	e := c.begin(ctx, j)
+	defer e.end()
+	result, err := j.do(e, current.tools)
+	e.answered = err == nil || isUnsent(err) || errors.As(err, new(rpcError))
 	switch {
-	case err == nil || ctx.Err() != nil:
-	case limited.Err() == nil && (isUnsent(err) || errors.Is(err, errForgotten)):
+	case err == nil || ctx.Err() != nil || errors.Is(err, errToolChanged):
+	case e.ctx.Err() == nil && !isRefused(err) && (isUnsent(err) || errors.Is(err, errForgotten)):
 		c.lose(err)
-		return nil, lostError{err}
+		return result, lostError{err}
 	default:
 		c.stale.raise()
 	}
-	return raw, err
+	return result, err
 }
 
 // acquire returns a state with a live connection, whose calls lock the caller must release. If
@@ -82,6 +79,9 @@ func (s *supervisor) acquire(ctx context.Context) (*state, error) {
 			return current, nil
 		}
 		if current.final || (expired != nil && current.attemptFailed) {
+			if current.needsSignIn {
+				return nil, oauth.ErrSignInNeeded
+			}
 			return nil, fmt.Errorf("it is down: %s", current.problem)
 		}
 		if expired == nil {
@@ -99,13 +99,16 @@ func (s *supervisor) acquire(ctx context.Context) (*state, error) {
 }
 
 // failure keeps only the words of err, whose chain may hold the server's URL.
-func (s *supervisor) failure(ctx context.Context, err error, sent bool) error {
-	cause := errors.New(describe(err, s.secrets))
+func (d *dialer) failure(ctx context.Context, err error, sent bool) error {
+	if !sent && d.config.Auth == AuthUser && needsSignIn(err) {
+		return &agent.SignInNeeded{Server: d.config.Name}
+	}
+	cause := errors.New(d.describe(err))
 	if ctx.Err() != nil {
 		cause = context.Cause(ctx)
 	}
 	if !sent {
-		return fmt.Errorf("%w to the MCP server %q: %w", agent.ErrNotSent, s.config.Name, cause)
+		return fmt.Errorf("%w to the MCP server %q: %w", agent.ErrNotSent, d.config.Name, cause)
 	}
-	return fmt.Errorf("the MCP server %q: %w", s.config.Name, cause)
+	return fmt.Errorf("the MCP server %q: %w", d.config.Name, cause)
 }

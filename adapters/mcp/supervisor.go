@@ -1,25 +1,21 @@
 package mcp
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"log/slog"
-	"net/url"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/countersign/countersign/agent"
-	"github.com/countersign/countersign/secret"
 )
 
-// supervisor owns one server. Its run goroutine alone connects and publishes; calls read state.
+// supervisor keeps one connection going. Its run goroutine alone connects and reports; calls read state.
 type supervisor struct {
 	dialer
-	registry *agent.Registry
-	state    atomic.Pointer[state]
+	report func(state)
+	state  atomic.Pointer[state]
 	// wanted cuts short the delay before the next attempt, because a call is waiting.
 	wanted   signal
 	draining sync.WaitGroup
@@ -29,6 +25,8 @@ type supervisor struct {
 type state struct {
 	status  agent.ServerStatus
 	problem string
+	// needsSignIn is set if that is the problem.
+	needsSignIn bool
 	// connection is nil unless the server is up, and may have been lost since.
 	connection *connection
 	tools      toolList
@@ -38,23 +36,13 @@ type state struct {
 	replaced             chan struct{}
 }
 
-func newSupervisor(registry *agent.Registry, config ServerConfig, log *slog.Logger, timing timing) *supervisor {
-	s := &supervisor{
-		dialer:   dialer{config: config, secrets: config.secrets(), log: log, timing: timing},
-		registry: registry,
-		wanted:   newSignal(),
-	}
-	s.state.Store(&state{replaced: make(chan struct{})})
-	s.publish(state{status: agent.ServerConnecting})
+func newSupervisor(d dialer, report func(state)) *supervisor {
+	s := &supervisor{dialer: d, report: report, wanted: newSignal()}
+	s.state.Store(&state{status: agent.ServerConnecting, replaced: make(chan struct{})})
 	return s
 }
 
 func (s *supervisor) run(ctx context.Context) {
-	if err := s.config.Validate(); err != nil {
-		s.log.Error("MCP server is misconfigured", "reason", err)
-		s.markDown(err, state{final: true})
-		return
-	}
 	defer s.draining.Wait()
 	var delay time.Duration
 	for {
@@ -70,10 +58,10 @@ func (s *supervisor) run(ctx context.Context) {
 			}
 		}
 		if ctx.Err() != nil {
-			s.markDown(errHostClosed, state{final: true})
+			s.markDown(context.Cause(ctx), state{final: true})
 			return
 		}
-		s.log.Warn("MCP server is unavailable", "reason", describe(err, s.secrets), "retry_in", delay)
+		s.log.Warn("MCP server is unavailable", "reason", s.describe(err), "retry_in", delay)
 		// A server that is back at the first try is never shown as down.
 		if connection == nil || delay > s.timing.firstDelay {
 			s.markDown(err, state{attemptFailed: connection == nil})
@@ -100,8 +88,9 @@ func (s *supervisor) serve(ctx context.Context, connection *connection, tools to
 		}
 		// A server that does one thing at a time answers only after the call it is busy with.
 		listing, cancel := withLimit(connection.alive, max(s.callTimeout(), s.timing.connect))
-		var err error
-		if tools, err = connection.listTools(listing); err != nil {
+		if fresh, err := connection.list(listing); err == nil {
+			tools = fresh
+		} else if !errors.Is(err, context.DeadlineExceeded) || connection.questions.Load() == 0 {
 			connection.lose(err)
 		}
 		cancel()
@@ -114,40 +103,20 @@ func (s *supervisor) serve(ctx context.Context, connection *connection, tools to
 	return context.Cause(connection.alive)
 }
 
-func (s *supervisor) callTimeout() time.Duration { return cmp.Or(s.config.Timeout, DefaultTimeout) }
-
 func (s *supervisor) markDown(reason error, next state) {
-	next.status, next.problem, next.tools = agent.ServerDown, describe(reason, s.secrets), s.state.Load().tools
+	next.status, next.problem, next.tools = agent.ServerDown, s.describe(reason), s.state.Load().tools
+	next.needsSignIn = needsSignIn(reason)
 	s.publish(next)
 }
 
-// publish tells the registry only of real changes, since each one makes every *agent.Tool anew.
 func (s *supervisor) publish(next state) {
 	next.replaced = make(chan struct{})
 	previous := s.state.Swap(&next)
 	close(previous.replaced)
-
-	newTools := !slices.EqualFunc(previous.tools.specs, next.tools.specs, sameSpec)
-	if newTools || previous.status != next.status || previous.problem != next.problem {
-		err := s.registry.Set(agent.Server{
-			Name: s.config.Name, Endpoint: s.config.endpoint(), Status: next.status, Problem: next.problem,
-			Tools: next.tools.specs, Runner: s,
-		})
-		if err != nil && newTools {
-			s.log.Warn("MCP tools are left out", "reason", err)
-		}
-	}
+	s.report(next)
 	for _, reason := range next.tools.leftOut {
 		if !slices.Contains(previous.tools.leftOut, reason) {
 			s.log.Warn("MCP tool is left out", "reason", reason)
 		}
 	}
-}
-
-// describe words an error without the server's URL or secrets.
-func describe(err error, secrets *secret.Scrubber) string {
-	if request, ok := errors.AsType[*url.Error](err); ok {
-		err = request.Err
-	}
-	return secrets.Scrub(err.Error())
 }
