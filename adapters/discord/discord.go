@@ -31,7 +31,7 @@ type Options struct {
 	Guilds []string
 	// APIURL is DefaultAPIURL if empty.
 	APIURL string
-	// Shared holds the replicas' login budget and how far they have read.
+	// Shared holds the replicas' login budget and how far they have read. Only Run needs it.
 	Shared bot.Shared
 	// Log may be nil.
 	Log *slog.Logger
@@ -44,7 +44,7 @@ type Platform struct {
 	log    *slog.Logger
 	guilds []string
 
-	appID, botID, ownerID string
+	appID, botID, botName, ownerID string
 
 	directory *directory
 	threads   *threads
@@ -68,9 +68,6 @@ func New(ctx context.Context, options Options) (*Platform, error) {
 	token := strings.TrimPrefix(options.Token, "Bot ")
 	if token == "" {
 		return nil, errors.New("discord: no bot token: set DISCORD_BOT_TOKEN")
-	}
-	if options.Shared == nil {
-		return nil, errors.New("discord: Options.Shared is required")
 	}
 	for _, id := range options.Guilds {
 		if !isID(id) {
@@ -105,14 +102,8 @@ func (p *Platform) introduce(ctx context.Context) error {
 	}
 	app, err := get[application](ctx, p.api, "applications/@me")
 	// A team's application names a stand-in account as its owner.
-	p.botID, p.appID, p.ownerID = self.ID, app.ID, cmp.Or(app.Team.OwnerID, app.Owner.ID)
+	p.botID, p.botName, p.appID, p.ownerID = self.ID, self.name(), app.ID, cmp.Or(app.Team.OwnerID, app.Owner.ID)
 	return err
-}
-
-// InviteURL adds the bot to a server with the permissions that it needs.
-func (p *Platform) InviteURL() string {
-	return fmt.Sprintf("https://discord.com/oauth2/authorize?client_id=%s&scope=bot+applications.commands&permissions=%d",
-		p.appID, neededPermissions)
 }
 
 // Traits implements bot.Platform.

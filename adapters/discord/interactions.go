@@ -3,12 +3,10 @@ package discord
 import (
 	"context"
 	"net/http"
-	"slices"
 	"time"
 
 	"github.com/bwmarrin/discordgo"
 
-	"github.com/countersign/countersign/agent"
 	"github.com/countersign/countersign/bot"
 )
 
@@ -104,40 +102,4 @@ func (l *listener) respond(ctx context.Context, i *interaction, answer response)
 	default:
 		l.log.Warn("could not answer an interaction", "error", err)
 	}
-}
-
-type command struct {
-	Name        string `json:"name"`
-	Description string `json:"description"`
-}
-
-var commands = []command{
-	{"stop", "Stop the answer in progress"},
-	{"new", "Start the conversation afresh"},
-	{"retry", "Answer the last message again"},
-	{"status", "Show what this conversation is doing"},
-	{"tools", "List the tools that the bot can use"},
-	{"mute", "Stay quiet here unless mentioned"},
-	{"forget", "Delete what the bot stores of this conversation"},
-	{"help", "Explain the commands"},
-}
-
-// registerCommands replaces the application's commands. Those that are unchanged cost no quota.
-func (p *Platform) registerCommands(ctx context.Context) {
-	err := retry(ctx, p.log, "register the slash commands", func() error {
-		return p.api.call(ctx, http.MethodPut, "applications/"+p.appID+"/commands", commands, nil)
-	})
-	if err != nil && ctx.Err() == nil {
-		p.log.Warn("could not register the slash commands; the ! commands still work", "error", err)
-	}
-}
-
-func (l *listener) command(ctx context.Context, i *interaction, place agent.Place) (response, error) {
-	if !slices.ContainsFunc(commands, func(c command) bool { return c.Name == i.Data.Name }) {
-		return privately("This bot has no such command. Try `/help`."), nil
-	}
-	text := "!" + i.Data.Name
-	return privately("Sent `" + text + "`."), l.receiver.Message(ctx, bot.Incoming{
-		ID: bot.MessageID(i.ID), Place: place, From: personID(i.userID()), Text: text, Addressed: true,
-	})
 }

@@ -154,10 +154,14 @@ func TestSlashCommandsArriveAsChatCommands(t *testing.T) {
 	r := newRig(t)
 	rec := r.listen()
 	thread := r.Thread(r.card().Channel)
-	for _, name := range []string{"stop", "new", "retry", "status", "tools", "mute", "forget", "help"} {
-		r.ok(thread.Command(r.ctx, r.ana, name))
+	for _, command := range bot.Commands {
+		words := []string{command.Name}
+		if command.Takes != "" {
+			words = append(words, `shop.digest note="a *b*"`)
+		}
+		r.ok(thread.Command(r.ctx, r.ana, command.Name, words[1:]...))
 		got := rec.next()
-		if want := (bot.Incoming{ID: got.ID, Place: r.place(thread), From: personID(r.ana), Text: "!" + name, Addressed: true}); !reflect.DeepEqual(got, want) {
+		if want := (bot.Incoming{ID: got.ID, Place: r.place(thread), From: personID(r.ana), Text: "!" + strings.Join(words, " "), Addressed: true}); !reflect.DeepEqual(got, want) {
 			t.Errorf("got %+v, want %+v", got, want)
 		}
 	}
@@ -165,4 +169,16 @@ func TestSlashCommandsArriveAsChatCommands(t *testing.T) {
 	r.ok(r.Thread(direct).Command(r.ctx, r.ana, "new"))
 	got := rec.next()
 	equal(t, "direct", fmt.Sprint(got.Place, got.From), fmt.Sprint(directPlace(direct), personID(r.ana)))
+}
+
+func TestWhisperedLinkStaysWholeAndIsNotFetched(t *testing.T) {
+	r := newRig(t)
+	whisper := bot.Whisper{To: personID(r.ana), Text: strings.Repeat("Sign in. ", 300), Link: "https://id.example.com/a?state=_x_*y*&b=>@everyone"}
+	r.ok(r.platform.Whisper(r.ctx, whisper))
+	_, link, _ := strings.Cut(r.only(r.Thread(r.DirectChannel(r.ana))).Text, "…\n")
+	equal(t, "link", link, "<https://id.example.com/a?state=_x_*y*&b=%3E@everyone>")
+	equal(t, "unfurls and pings", len(r.Unfurls())+len(r.Pings()), 0)
+
+	whisper.Link += strings.Repeat("x", contentLimit)
+	equal(t, "too long", outcome(r.platform.Whisper(r.ctx, whisper)), "refused: the link is longer than a Discord message")
 }

@@ -11,10 +11,20 @@ import (
 const (
 	mayView = discordgo.PermissionViewChannel
 	mayRead = mayView | discordgo.PermissionReadMessageHistory
-
-	neededPermissions int64 = mayRead | discordgo.PermissionSendMessages | discordgo.PermissionEmbedLinks |
-		discordgo.PermissionAttachFiles | discordgo.PermissionCreatePublicThreads | discordgo.PermissionSendMessagesInThreads
 )
+
+var neededPermissions = []struct {
+	name string
+	bit  uint64
+}{
+	{"View Channels", discordgo.PermissionViewChannel},
+	{"Send Messages", discordgo.PermissionSendMessages},
+	{"Send Messages in Threads", discordgo.PermissionSendMessagesInThreads},
+	{"Create Public Threads", discordgo.PermissionCreatePublicThreads},
+	{"Embed Links", discordgo.PermissionEmbedLinks},
+	{"Attach Files", discordgo.PermissionAttachFiles},
+	{"Read Message History", discordgo.PermissionReadMessageHistory},
+}
 
 // permissions is what a member may do in a channel with these overwrites. discordgo's version needs
 // its cache, leaves threads out of an administrator's rights and knows nothing of time-outs.

@@ -36,6 +36,9 @@ type listener struct {
 
 // Run implements bot.Platform.
 func (p *Platform) Run(ctx context.Context, receiver bot.Receiver) error {
+	if p.shared == nil {
+		return errors.New("discord: Options.Shared is required")
+	}
 	for shards := 0; ; {
 		var gateway gatewayInfo
 		err := retry(ctx, p.log, "find the gateway", func() (err error) {

@@ -182,3 +182,20 @@ func BenchmarkMentionAndAnswer(b *testing.B) {
 func topLevel(channelID string) agent.Place {
 	return agent.Place{Platform: Name, Space: discordtest.GuildID, Channel: channelID}
 }
+
+func TestMessageForNobodyGrowsAtTheTopOfAChannel(t *testing.T) {
+	r := newRig(t)
+	to, err := r.platform.Destination(r.ctx, r.general, "", agent.Place{})
+	r.ok(err)
+	digest, began := bot.Outgoing{Place: to.Place, Key: "digest", Markdown: "Monday", Draft: true}, time.Now()
+	r.platform.ShowStatus(digest.Place, bot.StatusWorking, "Digest")
+	id := r.post(digest)
+	digest.Markdown, digest.Draft = "Monday's digest", false
+	r.ok(r.platform.Edit(r.ctx, id, digest))
+	r.platform.ShowStatus(digest.Place, bot.StatusIdle, "")
+	found, err := r.platform.Find(r.ctx, digest, began)
+	r.ok(err)
+	equal(t, "found", found, id)
+	equal(t, "shown", r.only(r.Thread(r.general)).Text, digest.Markdown)
+	equal(t, "threads made", r.Calls(discordtest.StartThread), 0)
+}

@@ -3,6 +3,7 @@ package discord
 import (
 	"context"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/bwmarrin/discordgo"
@@ -13,7 +14,10 @@ import (
 // Whisper implements bot.Platform. Only an interaction can be answered privately in place, and only
 // for 15 minutes; anything else is a direct message.
 func (p *Platform) Whisper(ctx context.Context, whisper bot.Whisper) error {
-	text := shorten(literal(whisper.Text), contentLimit)
+	text, err := whisperText(whisper)
+	if err != nil {
+		return err
+	}
 	if whisper.Handle != "" {
 		if err := p.followUp(ctx, whisper.Handle, text); !isRefused(err) {
 			return err
@@ -28,6 +32,21 @@ func (p *Platform) Whisper(ctx context.Context, whisper bot.Whisper) error {
 		return err
 	}
 	return p.api.call(ctx, http.MethodPost, messagesPath(channelID), newPayload(text), nil)
+}
+
+// linkEscapes keep a link from ending before its closing bracket.
+var linkEscapes = strings.NewReplacer("<", "%3C", ">", "%3E", " ", "%20", "\n", "%0A", "\r", "%0D", "\t", "%09")
+
+// whisperText shortens the text but never the link, whose brackets stop Discord from fetching it.
+func whisperText(whisper bot.Whisper) (string, error) {
+	link := ""
+	if whisper.Link != "" {
+		link = "\n<" + linkEscapes.Replace(whisper.Link) + ">"
+	}
+	if len(link) >= contentLimit {
+		return "", &bot.RefusedError{Reason: "the link is longer than a Discord message"}
+	}
+	return shorten(literal(whisper.Text), contentLimit-len(link)) + link, nil
 }
 
 // followUp may overtake the interaction's first answer, on this replica or another. Until that lands,

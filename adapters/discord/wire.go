@@ -37,6 +37,8 @@ type application struct {
 	Team  struct {
 		OwnerID string `json:"owner_user_id"`
 	} `json:"team"`
+	Flags           int    `json:"flags"`
+	InteractionsURL string `json:"interactions_endpoint_url"`
 }
 
 type role struct {
@@ -49,6 +51,7 @@ type role struct {
 
 type guild struct {
 	ID      string `json:"id"`
+	Name    string `json:"name"`
 	OwnerID string `json:"owner_id"`
 	Roles   []role `json:"roles"`
 	// Only the gateway sends these.
@@ -182,9 +185,10 @@ type interaction struct {
 	User      user                      `json:"user"`
 	Message   message                   `json:"message"`
 	Data      struct {
-		Name       string      `json:"name"`
-		CustomID   string      `json:"custom_id"`
-		Components []component `json:"components"`
+		Name       string                                              `json:"name"`
+		CustomID   string                                              `json:"custom_id"`
+		Components []component                                         `json:"components"`
+		Options    []discordgo.ApplicationCommandInteractionDataOption `json:"options"`
 	} `json:"data"`
 }
 

@@ -23,7 +23,7 @@ func (p *Platform) runSocket(ctx context.Context, receiver bot.Receiver) error {
 		case ctx.Err() != nil:
 			return nil //nolint:nilerr // being asked to stop is no failure
 		case refused(err):
-			return fmt.Errorf("slack refused the app token: %s: %w", whereAppToken, translate(err))
+			return appTokenRefused(err)
 		case !errors.Is(err, errRedial):
 			return fmt.Errorf("open a Slack socket: %w", err)
 		}

@@ -68,13 +68,21 @@ func (c *Click) Dialog(ctx context.Context) (*Dialog, error) {
 }
 
 // Command runs a slash command in the thread, once the bot has registered it, and waits for the
-// acknowledgement.
-func (t *Thread) Command(ctx context.Context, userID, name string) error {
+// acknowledgement. values fill in its text options.
+func (t *Thread) Command(ctx context.Context, userID, name string, values ...string) error {
 	s := t.server
-	if _, err := await(ctx, s, "commands", func() bool { return slices.Contains(s.commands, name) }, isTrue); err != nil {
+	commands, err := await(ctx, s, "commands", func() []command { return s.commands }, func(all []command) bool { return commandAt(all, name) >= 0 })
+	if err != nil {
 		return fmt.Errorf("/%s is not registered: %w", name, err)
 	}
-	_, err := s.begin(interactionCommand, userID, t.ID, "", object{"id": AppID, "type": 1, "name": name}).wait(ctx)
+	declared, options := commands[commandAt(commands, name)].Options, []object{}
+	if len(values) != len(declared) || slices.ContainsFunc(declared, func(option command) bool { return option.Type != optionString }) {
+		return fmt.Errorf("/%s takes %+v, not %q", name, declared, values)
+	}
+	for i, value := range values {
+		options = append(options, object{"type": optionString, "name": declared[i].Name, "value": value})
+	}
+	_, err = s.begin(interactionCommand, userID, t.ID, "", object{"id": AppID, "type": 1, "name": name, "options": options}).wait(ctx)
 	return err
 }
 

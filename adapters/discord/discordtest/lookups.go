@@ -20,27 +20,66 @@ func (s *Server) getGateway(*request) any {
 }
 
 func (s *Server) getApplication(*request) any {
-	return object{"id": AppID, "owner": s.users[OwnerID], "team": nil}
+	flags := flagMessageContentLimited
+	if s.options.NoMessageContent {
+		flags = 0
+	}
+	return object{"id": AppID, "owner": s.users[OwnerID], "team": nil, "flags": flags, "interactions_endpoint_url": s.interactionsURL}
+}
+
+const flagMessageContentLimited = 1 << 19
+
+// SetMessageContent turns the application's Message Content intent on or off.
+func (s *Server) SetMessageContent(on bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.options.NoMessageContent = !on
+}
+
+// SetInteractionsEndpoint fills in the application's Interactions Endpoint URL.
+func (s *Server) SetInteractionsEndpoint(address string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.interactionsURL = address
 }
 
 var commandName = regexp.MustCompile(`^[-_a-z0-9]{1,32}$`)
 
-func (s *Server) putCommands(r *request) any {
-	var commands []struct {
-		Name        string `json:"name"`
-		Description string `json:"description"`
+const optionString = 3
+
+// command is a slash command, or one of its options.
+type command struct {
+	Type        int       `json:"type,omitempty"`
+	Name        string    `json:"name"`
+	Description string    `json:"description"`
+	Options     []command `json:"options,omitempty"`
+}
+
+func checkCommands(commands []command) *failure {
+	for i, c := range commands {
+		if !commandName.MatchString(c.Name) || !within(c.Description, 1, 100) || commandAt(commands, c.Name) != i {
+			return invalid("%q has a bad name or description", c.Name)
+		}
+		if refused := checkCommands(c.Options); refused != nil {
+			return refused
+		}
 	}
+	return nil
+}
+
+func commandAt(commands []command, name string) int {
+	return slices.IndexFunc(commands, func(c command) bool { return c.Name == name })
+}
+
+func (s *Server) putCommands(r *request) any {
+	var commands []command
 	if json.Unmarshal(r.body, &commands) != nil || len(commands) > 100 {
 		return invalid("commands must be a list of up to 100")
 	}
-	var names []string
-	for _, c := range commands {
-		if !commandName.MatchString(c.Name) || !within(c.Description, 1, 100) || slices.Contains(names, c.Name) {
-			return invalid("command %q has a bad name or description", c.Name)
-		}
-		names = append(names, c.Name)
+	if refused := checkCommands(commands); refused != nil {
+		return refused
 	}
-	s.commands = names
+	s.commands = commands
 	s.changed("commands")
 	return commands
 }

@@ -61,7 +61,9 @@ type Server struct {
 	nonces       map[string]*message
 	interactions map[string]*interaction
 	ephemerals   map[string][]*message
-	commands     []string
+	commands     []command
+	// interactionsURL is only reported: interactions still come by the gateway.
+	interactionsURL string
 	// watchers has a channel to close for each thing that someone waits for.
 	watchers map[string]chan struct{}
 	gateway  gateway

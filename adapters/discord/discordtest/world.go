@@ -121,7 +121,9 @@ func (c *channel) wire() object {
 	return o
 }
 
-func (g *guild) wire() object { return object{"id": g.id, "owner_id": g.ownerID, "roles": g.roles} }
+func (g *guild) wire() object {
+	return object{"id": g.id, "name": "Home", "owner_id": g.ownerID, "roles": g.roles}
+}
 
 // full is a GUILD_CREATE, whose channels do not name their server.
 func (g *guild) full() object {
@@ -210,6 +212,17 @@ func (s *Server) AddRole(guildID, name string, permissions Permissions) string {
 	g.roles = append(g.roles, r)
 	s.dispatch(g, "GUILD_ROLE_CREATE", object{"guild_id": g.id, "role": r})
 	return r.ID
+}
+
+// Revoke takes permissions away from every role of a server.
+func (s *Server) Revoke(guildID string, permissions Permissions) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	g := must(s.guilds, guildID)
+	for i := range g.roles {
+		g.roles[i].Permissions &^= permissions
+		s.dispatch(g, "GUILD_ROLE_UPDATE", object{"guild_id": g.id, "role": g.roles[i]})
+	}
 }
 
 // AddGroup adds a role to the first server, gives it to these members, and gives its id.

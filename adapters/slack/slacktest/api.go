@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"math"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -74,6 +75,9 @@ func (s *Server) serveAPI(w http.ResponseWriter, r *http.Request) {
 	if injection != nil && injection.fault.AfterEffect && injection.strike(w, r) {
 		return
 	}
+	if name == "auth.test" && err == nil {
+		w.Header().Set("X-OAuth-Scopes", s.scopesHeader())
+	}
 	writeAnswer(w, answer, err)
 }
 
@@ -91,6 +95,9 @@ func (s *Server) call(name, token string, p params) (object, error) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if needed := methodScopes[name]; slices.Contains(s.revoked, needed) {
+		return object{"needed": needed}, refusal("missing_scope")
+	}
 	return m.serve(s, p)
 }
 

@@ -61,6 +61,7 @@ type Server struct {
 	files    map[string]*File
 	pings    []Ping
 	unfurls  []string
+	revoked  []string
 	traffic
 	sockets
 	deliveries
