@@ -120,6 +120,9 @@ func (d *decoder) server(name, key string, entries []entry) (server Server, enab
 
 	d.checkLasts(key+".timeout", written.Timeout)
 	d.checkChoice(key+".auth", written.Auth, "user", "shared")
+	if written.AllowTools != nil && len(written.AllowTools) == 0 {
+		d.fail(key+".allow_tools", "is empty; name the tools to offer, or disable the server")
+	}
 	hasCommand, hasURL := written.Command != "" || d.failed[key+".command"], written.URL != "" || d.failed[key+".url"]
 	switch {
 	case strings.TrimSpace(name) == "":

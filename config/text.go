@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
@@ -12,7 +13,7 @@ import (
 
 const maxFileBytes = 1 << 20
 
-// ReadText reads UTF-8, or UTF-16 that has a byte-order mark.
+// ReadText reads UTF-8, or UTF-16 that has a byte-order mark, with any line ends.
 func ReadText(path string) (string, error) {
 	file, err := os.Open(path) //nolint:gosec // the operator named the file
 	if err != nil {
@@ -30,5 +31,5 @@ func ReadText(path string) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("%s is in an unknown encoding; save it as UTF-8", path)
 	}
-	return string(text), nil
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)), nil
 }

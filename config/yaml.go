@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -47,6 +48,10 @@ func (d *decoder) reportSyntax(message string, lines []string) {
 		at.line, message = 0, "an alias has no anchor; put a value that starts with * in quotes"
 	case strings.Contains(nearby, "\t"):
 		message += "; indent with spaces, not tabs"
+	case slices.ContainsFunc(lines, func(line string) bool { return strings.Contains(line, "\u00a0") }):
+		message += "; there is a no-break space, as web pages have, so type the spaces again"
+	case strings.Contains(nearby, "```"):
+		message += "; remove the ``` lines"
 	case strings.Contains(nearby, "${") && strings.Contains(message, "expected ','"):
 		message += `; inside [ ] or { }, write "${NAME}" in quotes`
 	case strings.Contains(message, "escape"), strings.Contains(message, "hexdecimal"):

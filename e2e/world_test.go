@@ -216,6 +216,14 @@ func (w *world) writeConfig() {
 // serve starts a replica and waits until it is ready.
 func (w *world) serve() *rig.Process {
 	w.Helper()
+	process := w.launch()
+	_, err := process.WaitOutput(w.ctx, `msg=ready`)
+	w.must(err)
+	return process
+}
+
+func (w *world) launch() *rig.Process {
+	w.Helper()
 	w.writeConfig()
 	process, err := rig.Start(context.WithoutCancel(w.ctx), w.dir, w.env, binary, "serve")
 	w.must(err)
@@ -229,8 +237,6 @@ func (w *world) serve() *rig.Process {
 			w.Logf("the bot's log:\n%.6000s", output)
 		}
 	})
-	_, err = process.WaitOutput(w.ctx, `msg=ready`)
-	w.must(err)
 	return process
 }
 
@@ -312,7 +318,8 @@ func (w *world) click(thread rig.Thread, person string, card rig.Message, label 
 func (w *world) refusedClick(thread rig.Thread, person string, card rig.Message, label, why string) {
 	w.Helper()
 	w.click(thread, person, card, label)
-	w.must(thread.WaitWhisper(w.ctx, person, why))
+	_, err := thread.WaitWhisper(w.ctx, person, why)
+	w.must(err)
 }
 
 func (w *world) messages(thread rig.Thread) []rig.Message {

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/countersign/countersign/adapters/discord"
+	"github.com/countersign/countersign/adapters/mcp"
 	"github.com/countersign/countersign/adapters/redis"
 	"github.com/countersign/countersign/adapters/slack"
 	"github.com/countersign/countersign/adapters/sqlite"
@@ -35,6 +36,9 @@ type app struct {
 	store      store
 	platforms  []bot.Platform
 	tools      *agent.Registry
+	servers    *mcp.Host
+	// listening is the address of the HTTP server, once there is one.
+	listening atomic.Pointer[string]
 	// bot is set once one is about to run.
 	bot     atomic.Pointer[bot.Bot]
 	closers []func()
@@ -89,6 +93,9 @@ func steps(all ...func() error) error {
 func (a *app) sqlitePath() string { return filepath.Join(a.config.DataDir, "countersign.db") }
 
 func (a *app) openStore() (err error) {
+	if a.store != nil {
+		return nil
+	}
 	var store store
 	if a.config.Store != "" {
 		store, err = redis.Open(a.ctx, a.config.Store, a.log)
@@ -134,6 +141,12 @@ func (a *app) openPlatforms() error {
 		a.platforms = append(a.platforms, platform)
 	}
 	return nil
+}
+
+// newBot makes the bot that this command runs.
+func (a *app) newBot(options bot.Options) *bot.Bot {
+	a.bot.Store(bot.New(options))
+	return a.bot.Load()
 }
 
 func (a *app) botOptions() bot.Options {

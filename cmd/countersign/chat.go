@@ -35,7 +35,7 @@ func (a *app) chat(command *cobra.Command) error {
 		In: command.InOrStdin(), Out: command.OutOrStdout(), User: loginName(), TimeZone: localTimeZone(),
 		Echo: !typed, Color: term.IsTerminal(int(os.Stdout.Fd())) && os.Getenv("NO_COLOR") == "",
 	})}
-	if err := steps(a.startServers, a.openStore, a.offerBuiltins, a.awaitServers); err != nil {
+	if err := steps(a.openStore, a.startServers, a.listenForSignIns, a.offerBuiltins, a.awaitServers); err != nil {
 		return err
 	}
 	if typed {
@@ -44,7 +44,7 @@ func (a *app) chat(command *cobra.Command) error {
 	options := a.botOptions()
 	// Whoever can run this command holds the configuration, so limits on who may talk and how often mean nothing here.
 	options.Settings.Access, options.Settings.TurnsPerMinute, options.Drain = bot.Access{}, 0, 2*time.Second
-	return bot.New(options).Run(a.ctx)
+	return a.newBot(options).Run(a.ctx)
 }
 
 func loginName() string {

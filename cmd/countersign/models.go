@@ -1,8 +1,9 @@
 package main
 
 import (
-	"github.com/countersign/countersign/adapters/openai"
+	"github.com/countersign/countersign/adapters/models"
 	"github.com/countersign/countersign/agent"
+	"github.com/countersign/countersign/config"
 )
 
 // openModels follows compileSettings.
@@ -10,11 +11,11 @@ func (a *app) openModels() error {
 	if err := a.config.CheckModel(); err != nil {
 		return err
 	}
-	c := a.config.Model
-	model, err := openai.New(openai.Options{
-		Model: c.Name, BaseURL: c.BaseURL, APIKey: c.APIKey, MaxOutputTokens: c.MaxOutputTokens, Temperature: c.Temperature,
-		ReasoningEffort: c.ReasoningEffort, IdleTimeout: c.IdleTimeout, Log: a.log,
-	})
+	options := a.modelOptions(a.config.Model.Endpoint)
+	if endpoint := a.config.Model.Fallback; endpoint != nil {
+		options.Fallback = new(a.modelOptions(*endpoint))
+	}
+	model, err := models.New(options)
 	if err != nil {
 		return err
 	}
@@ -35,4 +36,11 @@ func (a *app) openModels() error {
 		a.settings.Specialists[name] = specialist
 	}
 	return nil
+}
+
+func (a *app) modelOptions(c config.Endpoint) models.Options {
+	return models.Options{
+		Name: c.Name, BaseURL: c.BaseURL, APIKey: c.APIKey, API: c.API, ToolCalls: c.ToolCalls, MaxOutputTokens: c.MaxOutputTokens,
+		Temperature: c.Temperature, ReasoningEffort: c.ReasoningEffort, IdleTimeout: c.IdleTimeout, Log: a.log,
+	}
 }

@@ -46,6 +46,7 @@ func toolsCommand() *cobra.Command {
 		}),
 	}
 	jsonFlag(command, &asJSON)
+	command.AddCommand(loginCommand())
 	return command
 }
 

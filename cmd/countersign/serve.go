@@ -30,11 +30,11 @@ func serveCommand() *cobra.Command {
 			options := a.botOptions()
 			host, _ := os.Hostname() // the number alone will do
 			options.Observer, options.Replica = observer, fmt.Sprintf("%s/%d", host, os.Getpid())
-			b := bot.New(options)
-			a.bot.Store(b)
-			if err := steps(a.offerBuiltins, func() error { return a.listen(b, metrics(b)) }); err != nil {
+			b := a.newBot(options)
+			if err := steps(a.offerBuiltins, func() error { return a.listen(a.routes(b, metrics(b))) }); err != nil {
 				return err
 			}
+			defer a.reloadOnHangUp()()
 			go a.announceReady(b)
 			defer context.AfterFunc(a.ctx, func() { a.log.Info("shutting down; running work may finish first") })()
 			return b.Run(a.ctx)
@@ -42,8 +42,8 @@ func serveCommand() *cobra.Command {
 	}
 }
 
-// listen serves the health checks, and Slack's events if they come over HTTP.
-func (a *app) listen(b *bot.Bot, metrics http.Handler) error {
+// routes serves the health checks and metrics, and Slack's events if they come over HTTP.
+func (a *app) routes(b *bot.Bot, metrics http.Handler) *http.ServeMux {
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", metrics)
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
@@ -59,6 +59,12 @@ func (a *app) listen(b *bot.Bot, metrics http.Handler) error {
 			mux.Handle("POST /slack/events", s.Handler())
 		}
 	}
+	return mux
+}
+
+// listen adds the sign-in pages, and serves.
+func (a *app) listen(mux *http.ServeMux) error {
+	mux.Handle("/oauth/", a.servers.Handler())
 	listener, err := new(net.ListenConfig).Listen(a.ctx, "tcp", a.config.Listen)
 	if err != nil {
 		return fmt.Errorf("%w; choose another address with listen: or COUNTERSIGN_LISTEN", err)
@@ -66,6 +72,7 @@ func (a *app) listen(b *bot.Bot, metrics http.Handler) error {
 	server := &http.Server{Handler: mux, ReadTimeout: 10 * time.Second, IdleTimeout: time.Minute}
 	go func() { _ = server.Serve(listener) }() // it ends when it is closed
 	a.closers = append(a.closers, func() { _ = server.Close() })
+	a.listening.Store(new(listener.Addr().String()))
 	a.log.Info("listening", "address", listener.Addr())
 	return nil
 }

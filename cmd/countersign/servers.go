@@ -11,19 +11,44 @@ import (
 	"github.com/countersign/countersign/adapters/outreach"
 	"github.com/countersign/countersign/agent"
 	"github.com/countersign/countersign/bot"
+	"github.com/countersign/countersign/config"
 )
 
 // startServers starts the MCP servers, which connect in the background.
 func (a *app) startServers() error {
-	servers := make([]mcp.ServerConfig, len(a.config.Servers))
-	for i, s := range a.config.Servers {
-		servers[i] = mcp.ServerConfig{
-			Name: s.Name, Command: s.Command, Args: s.Args, Env: s.Env, Dir: s.Dir, URL: s.URL, Headers: s.Headers,
-			Transport: mcp.Transport(s.Type), TrustHints: s.TrustHints, Timeout: s.Timeout,
+	if usesSignIn(a.config) {
+		if err := a.openStore(); err != nil {
+			return err
 		}
 	}
-	a.closers = append(a.closers, mcp.Start(a.tools, servers, a.log).Close)
+	servers, err := a.serverConfigs(a.config)
+	if err != nil {
+		return err
+	}
+	a.servers = mcp.Start(a.tools, servers, mcp.Options{
+		Log: a.log, Secrets: a.secrets, Store: a.store, Key: a.secretKey, PublicURL: a.publicURL, OnSignedIn: a.onSignedIn,
+	})
+	a.closers = append(a.closers, a.servers.Close)
 	return nil
+}
+
+func (a *app) serverConfigs(c *config.Config) (servers []mcp.ServerConfig, err error) {
+	for _, s := range c.Servers {
+		server := mcp.ServerConfig{
+			Name: s.Name, Command: s.Command, Args: s.Args, Env: s.Env, Dir: s.Dir, URL: s.URL, Headers: s.Headers,
+			Transport: mcp.Transport(s.Type), TrustHints: s.TrustHints, Timeout: s.Timeout,
+			AllowTools: s.AllowTools, DenyTools: s.DenyTools, MaxConcurrent: s.MaxConcurrent, Auth: mcp.Auth(s.Auth), OAuth: mcp.OAuth(s.OAuth),
+			Limits: mcp.Limits{MemoryBytes: int64(s.Limits.MemoryMB) << 20, CPUTime: s.Limits.CPUTime, OpenFiles: s.Limits.OpenFiles},
+		}
+		if err := server.Validate(); err != nil {
+			return nil, fmt.Errorf("%s: mcpServers.%s: %w", c.Path, s.Name, err)
+		}
+		servers = append(servers, server)
+	}
+	if usesSignIn(c) {
+		_, err = a.secretKey()
+	}
+	return servers, err
 }
 
 // offerBuiltins follows compileSettings, openStore and openPlatforms.

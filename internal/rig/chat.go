@@ -52,8 +52,8 @@ type Thread interface {
 	Click(ctx context.Context, person string, on Message, label string) error
 	// Fill clicks, fills in the dialog by label and sends it. It returns the problems that are shown.
 	Fill(ctx context.Context, person string, on Message, label string, values map[string]string) (problems string, err error)
-	// WaitWhisper waits until a person has been told this privately.
-	WaitWhisper(ctx context.Context, person, text string) error
+	// WaitWhisper waits until a person has been told this privately, and gives the whole message.
+	WaitWhisper(ctx context.Context, person, text string) (string, error)
 }
 
 // Message is a copy of one of the bot's messages.
@@ -61,6 +61,9 @@ type Message struct {
 	Text    string
 	Buttons []string
 	IsCard  bool
+	// Progress is what the platform shows of tool calls, apart from Text.
+	Progress string
+	Files    int
 	// Streaming means that the platform shows it as unfinished.
 	Streaming bool
 	// FirstText is when it first had any text, and Changed when it last changed.

@@ -125,7 +125,7 @@ func (t discordThread) Wait(ctx context.Context, done func([]Message) bool) (mes
 	_, err = t.thread.Wait(ctx, func(native []discordtest.Message) bool {
 		messages = nil
 		for _, m := range native {
-			messages = append(messages, Message{Text: m.Text, Buttons: m.Labels(), IsCard: m.IsCard, FirstText: m.Revisions[0].At, Changed: m.At, native: m})
+			messages = append(messages, Message{Text: m.Text, Buttons: m.Labels(), IsCard: m.IsCard, FirstText: m.Revisions[0].At, Changed: m.At, native: m, Files: len(m.Files)})
 		}
 		return done(messages)
 	})
@@ -148,12 +148,11 @@ func (t discordThread) Fill(ctx context.Context, person string, on Message, labe
 	return problems.Text, err
 }
 
-func (t discordThread) WaitWhisper(ctx context.Context, person, text string) error {
-	told, err := t.server.WaitEphemerals(ctx, person, func(messages []discordtest.Message) bool {
-		return slices.ContainsFunc(messages, func(m discordtest.Message) bool { return strings.Contains(m.Text, text) })
-	})
+func (t discordThread) WaitWhisper(ctx context.Context, person, text string) (string, error) {
+	says := func(m discordtest.Message) bool { return strings.Contains(m.Text, text) }
+	told, err := t.server.WaitEphemerals(ctx, person, func(messages []discordtest.Message) bool { return slices.ContainsFunc(messages, says) })
 	if err != nil {
-		return fmt.Errorf("%w; they were told %+v", err, told)
+		return "", fmt.Errorf("%w; they were told %+v", err, told)
 	}
-	return nil
+	return told[slices.IndexFunc(told, says)].Text, nil
 }

@@ -116,7 +116,10 @@ func (t slackThread) Wait(ctx context.Context, done func([]Message) bool) (messa
 	_, err = t.thread.Wait(ctx, func(native []slacktest.Message) bool {
 		messages = make([]Message, len(native))
 		for i, m := range native {
-			messages[i] = Message{Text: m.Text, Buttons: m.Labels(), IsCard: len(m.Blocks) > 0, Streaming: m.Streaming, Changed: m.At, native: m}
+			messages[i] = Message{Text: m.Text, Buttons: m.Labels(), IsCard: len(m.Blocks) > 0, Streaming: m.Streaming, Changed: m.At, native: m, Files: len(m.Files)}
+			for _, task := range m.Tasks {
+				messages[i].Progress += task.Details + task.Output
+			}
 			if first := slices.IndexFunc(m.Revisions, func(r slacktest.Revision) bool { return r.Text != "" }); first >= 0 {
 				messages[i].FirstText = m.Revisions[first].At
 			}
@@ -139,7 +142,7 @@ func (t slackThread) Fill(ctx context.Context, person string, on Message, label 
 	return strings.Join(slices.Sorted(maps.Values(problems)), "\n"), err
 }
 
-func (t slackThread) WaitWhisper(ctx context.Context, person, text string) error {
-	_, err := t.thread.WaitEphemeral(ctx, person, text)
-	return err
+func (t slackThread) WaitWhisper(ctx context.Context, person, text string) (string, error) {
+	whisper, err := t.thread.WaitEphemeral(ctx, person, text)
+	return whisper.Text, err
 }
