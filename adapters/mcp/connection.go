@@ -29,6 +29,8 @@ type connection struct {
 	release func(reason error) error
 	// close ends a lost connection and says why it was lost.
 	close func() error
+	// unclosed ends when close begins.
+	unclosed context.Context
 
 	// alive ends, with the reason as its cause, when the connection should take no more calls.
 	alive context.Context
@@ -59,7 +61,10 @@ func newConnection(ctx context.Context, kind Transport, d *dialer) *connection {
 	c := &connection{kind: kind, dialer: d, stale: newSignal()}
 	c.alive, c.lose = context.WithCancelCause(ctx)
 	c.lastID.Store(handshakeIDs)
+	var markClosed context.CancelFunc
+	c.unclosed, markClosed = context.WithCancel(context.WithoutCancel(ctx))
 	c.close = sync.OnceValue(func() error {
+		markClosed()
 		_ = c.transport.Close() // nothing more can be done about a connection that will not close
 		return c.release(context.Cause(c.alive))
 	})

@@ -67,8 +67,10 @@ func (e *exchange) ask(question agent.Question) (agent.Answer, error) {
 		return agent.Answer{}, errors.New("nobody can be asked")
 	}
 	left := time.Until(e.deadline)
-	e.connection.questions.Add(1)
-	defer e.connection.questions.Add(-1)
+	c := e.connection
+	c.questions.Add(1)
+	defer c.questions.Add(-1)
+	defer context.AfterFunc(c.unclosed, func() { e.cancel(context.Cause(c.alive)) })()
 	answer, err := e.call.Ask(e.ctx, question)
 	if e.deadline = time.Now().Add(left); e.ctx.Err() == nil {
 		e.clock.Reset(left)

@@ -38,8 +38,8 @@ func TestMain(m *testing.M) {
 		ossignal.Ignore(syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
 		serveStdio(os.Stdin)
 		time.Sleep(5 * time.Minute)
-	case "deaf": // stops reading after its first 2 kB
-		go serveStdio(io.MultiReader(io.LimitReader(os.Stdin, 2000), blocked{}))
+	case "deaf": // stops reading after its first 20 kB
+		go serveStdio(io.MultiReader(io.LimitReader(os.Stdin, 20_000), blocked{}))
 		time.Sleep(5 * time.Minute)
 	case "silent":
 		_, _ = io.Copy(io.Discard, os.Stdin)
@@ -85,6 +85,7 @@ func playHost() {
 
 func serveStdio(input io.Reader) {
 	tools := standardServer(func(event string) { fmt.Fprintln(os.Stderr, event) },
+		askingTools[0], askingTools[1], askingTools[2],
 		answering("pids", func() string { return fmt.Sprint(os.Getpid(), os.Getppid()) }),
 		answering("hang_up", func() string { os.Stdout.Close(); return "" }),
 		answering("flood", func() string { fmt.Print(strings.Repeat("x", 33<<20)); return "" }),

@@ -1,6 +1,7 @@
 package mcp
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"time"
 
 	"github.com/mark3labs/mcp-go/client/transport"
+	"github.com/mark3labs/mcp-go/mcp"
 )
 
 // attachRemote gives the connection a Streamable HTTP or SSE transport.
@@ -45,18 +47,31 @@ func (d *dialer) attachRemote(c *connection) error {
 	//nolint:staticcheck // continuous listening is deprecated, yet the only way to hear a legacy server
 	streamable, err := transport.NewStreamableHTTP(d.config.URL, transport.WithHTTPBasicClient(web), transport.WithHTTPLogger(quiet),
 		transport.WithContinuousListening(), transport.WithContinuousListeningBackoff(4*d.timing.firstDelay, d.timing.poll))
-	c.transport = streamableTransport{streamable}
+	c.transport = &streamableTransport{StreamableHTTP: streamable}
 	return err
 }
 
-type streamableTransport struct{ *transport.StreamableHTTP }
+type streamableTransport struct {
+	*transport.StreamableHTTP
+	// unauthorized is set if that is why the modern handshake failed. mcp-go goes on to the older
+	// one, and reports only what a modern server thinks of that.
+	unauthorized error
+}
 
 // RequiresLegacyProtocol overrules mcp-go, which will not try the modern protocol once it is asked
 // to listen, though it listens only if the server turns out to be a legacy one.
-func (streamableTransport) RequiresLegacyProtocol() bool { return false }
+func (*streamableTransport) RequiresLegacyProtocol() bool { return false }
 
-func (t streamableTransport) SendRequest(ctx context.Context, request transport.JSONRPCRequest) (*transport.JSONRPCResponse, error) {
-	return sendTraced(ctx, t.StreamableHTTP, request)
+func (t *streamableTransport) SendRequest(ctx context.Context, request transport.JSONRPCRequest) (*transport.JSONRPCResponse, error) {
+	response, err := sendTraced(ctx, t.StreamableHTTP, request)
+	switch {
+	case err == nil:
+	case request.Method == string(mcp.MethodServerDiscover) && (isRefused(err) || errors.As(err, new(challengeError))):
+		t.unauthorized = err
+	case request.Method == string(mcp.MethodInitialize):
+		err = cmp.Or(t.unauthorized, err)
+	}
+	return response, err
 }
 
 type sseTransport struct{ *transport.SSE }
