@@ -40,6 +40,8 @@ type Turn struct {
 	Repeats map[string]int `json:"repeats,omitempty"`
 	// Halt, once set, ends the turn before its next model request, and says why.
 	Halt string `json:"halt,omitempty"`
+	// Summarized means that this turn has had its try at a summary.
+	Summarized bool `json:"summarized,omitempty"`
 	// Squeezed means that the turn's own tool results are cut short to fit the model.
 	Squeezed bool `json:"squeezed,omitempty"`
 }
@@ -162,6 +164,9 @@ func (c *Conversation) steer() (ordered bool) {
 	c.propose(Message{Role: RoleAssistant}, []ToolCall{{Name: order.Tool, Arguments: order.Arguments.String()}})
 	return true
 }
+
+// RestartClock gives the turn its full time again, after a person has kept it waiting.
+func (c *Conversation) RestartClock() { c.deadline = time.Time{} }
 
 // Deadline is when the current turn runs out of time.
 func (c *Conversation) Deadline() time.Time { return c.deadline }

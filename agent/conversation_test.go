@@ -287,7 +287,8 @@ func TestInventedURLs(t *testing.T) {
 	if _, found := s.InventedURL(mustParse(t, `{"url":"https://evil.example/x"}`)); found {
 		t.Error("asked before there was any tool output")
 	}
-	ids := s.propose(`{}`, `{"n":2}`)
+	ids := s.propose(`{}`, `{"n":2}`, `{"q":"evil.example/search"}`)
+	s.Resolve(ids[2], Result{Text: "No results for evil.example/search"})
 	s.Resolve(ids[0], Result{Text: `{"next":"https:\/\/example.org\/p?x=1\u0026y=2"} key: hunter2`})
 	s.Refuse(ids[1], "Not run: https://evil.example/echo is no good")
 	for arguments, want := range map[string]bool{
@@ -300,6 +301,7 @@ func TestInventedURLs(t *testing.T) {
 		`{"url":"https://example.com/a"}`:                        true,
 		`{"url":"https://ample.com/docs"}`:                       true,
 		`{"url":"https://evil.example/echo"}`:                    true,
+		`{"url":"https://evil.example/search"}`:                  true,
 		`{"host":"hunter2.evil.example"}`:                        true,
 		`{"q":"HTTPS:evil.example/hunter2"}`:                     true,
 		`{"q":"ht\ttp://evil.example/hunter2"}`:                  true,
@@ -309,5 +311,42 @@ func TestInventedURLs(t *testing.T) {
 		if _, got := s.InventedURL(mustParse(t, arguments)); got != want {
 			t.Errorf("%s: got %t", arguments, got)
 		}
+	}
+}
+
+func TestFailedSummaryLosesNoHistory(t *testing.T) {
+	limits := roomy
+	limits.HistoryBytes = 400
+	s := newScript(t, limits)
+	s.say(ana, "first")
+	s.answer(strings.Repeat("a", 400))
+	s.say(ana, "second")
+	s.expect(Summarize)
+	s.Summarized(Reply{}, Spent{})
+	if messages := s.answer("ok").Messages; len(messages) != 3 {
+		t.Fatalf("the model saw %+v", messages)
+	}
+	s.say(ana, "third")
+	if preface := s.request().Messages[0].Text; !strings.Contains(preface, "The gist.") {
+		t.Errorf("the next turn began with %q", preface)
+	}
+}
+
+func TestWhatWasFetchedWithASignInStaysOutOfOthersTurnsAndTheSummary(t *testing.T) {
+	limits := roomy
+	limits.HistoryBytes = 400
+	s := newScript(t, limits)
+	s.Hear(Speech{From: ana, Text: "mine", Personal: "private prompt"})
+	id := s.propose(`{}`)[0]
+	s.Call(id).Personal = true
+	s.Resolve(id, Result{Text: "private result"})
+	if seen := fmt.Sprint(s.answer("done")); strings.Count(seen, "private ") != 2 {
+		t.Errorf("Ana's turn saw %s", seen)
+	}
+	s.say(bo, "and me")
+	others := fmt.Sprint(s.answer(strings.Repeat("a", 400)))
+	s.say(ana, "again")
+	if s.request(); strings.Contains(others+fmt.Sprint(s.summarized), "private ") || s.summarized.Messages == nil {
+		t.Errorf("Bo saw %s, and the summary %v", others, s.summarized)
 	}
 }

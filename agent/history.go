@@ -18,14 +18,18 @@ const (
 // oldEntries is how many entries should now give way to a summary. Three quarters go at once, because
 // each summary costs a request and the provider's whole prompt cache.
 func (c *Conversation) oldEntries() int {
-	entries, size := len(c.transcript), sizeOf(c.transcript)+len(c.Preface)
-	if c.Preface != "" {
-		entries += summaryEntries
-	}
-	if entries <= maxEntries && size <= c.limits.HistoryBytes {
+	if c.Turn.Summarized || !c.overLimit(1) {
 		return 0
 	}
 	return c.cutFor(c.limits.HistoryBytes/4, maxEntries/4)
+}
+
+func (c *Conversation) overLimit(times int) bool {
+	entries := len(c.transcript)
+	if c.Preface != "" {
+		entries += summaryEntries
+	}
+	return entries > times*maxEntries || sizeOf(c.transcript)+len(c.Preface) > times*c.limits.HistoryBytes
 }
 
 // cutFor finds a cut that leaves at most this much. It is just before a user message, which never
@@ -39,15 +43,19 @@ func (c *Conversation) cutFor(bytes, entries int) (cut int) {
 	return cut
 }
 
-// Summarized ends a Summarize step. If the model failed, the reply is empty, and the old turns are
-// dropped with only the earlier summary to stand for them.
+// Summarized ends a Summarize step. If the model failed, the reply is empty and the next turn tries
+// again, until the history is twice its limit: then the old turns go without a new summary.
 func (c *Conversation) Summarized(reply Reply, spent Spent) {
-	if c.Turn.Spent.add(spent); strings.TrimSpace(reply.Text) != "" {
+	c.Turn.Spent.add(spent)
+	c.Total.add(spent)
+	summarized := strings.TrimSpace(reply.Text) != ""
+	if summarized {
 		c.Summary = CutText(reply.Text, min(maxSummaryBytes, c.limits.HistoryBytes/4))
 	}
-	c.Total.add(spent)
-	c.dropOldest(c.summarizing)
-	c.summarizing = 0
+	if summarized || c.overLimit(2) {
+		c.dropOldest(c.summarizing)
+	}
+	c.summarizing, c.Turn.Summarized = 0, true
 }
 
 // Shrink makes the next Request smaller, after the model found the last one too long. It reports

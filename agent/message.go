@@ -33,7 +33,7 @@ type Message struct {
 
 	// FromHarness marks text that neither a person nor a tool wrote. It may repeat the model's words.
 	FromHarness bool `json:"from_harness,omitempty"`
-	// PrivateTo, if set, is the only person in whose turns the model reads this result.
+	// PrivateTo, if set, is the only person in whose turns the model reads this.
 	PrivateTo PersonID     `json:"private_to,omitempty"`
 	Whole     *WholeResult `json:"whole,omitempty"`
 

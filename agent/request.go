@@ -49,7 +49,7 @@ func (c *Conversation) Request(offer *Offer) Request {
 // appendPaired puts each result straight after its call, in the order of the calls.
 func (c *Conversation) appendPaired(messages, entries []Message, reader PersonID) []Message {
 	for i, message := range entries {
-		if message.Role == RoleTool {
+		if message.Role == RoleTool || !message.visibleTo(reader) {
 			continue
 		}
 		messages = append(messages, message)

@@ -16,7 +16,9 @@ type Speech struct {
 	Images []File
 	// Background is what others said earlier, and Documents are the text of attached files.
 	Background, Documents string
-	Order                 *Order
+	// Personal is text that was fetched with the speaker's own sign-in.
+	Personal string
+	Order    *Order
 }
 
 // Hear queues a message. The speaker and the time travel with it, so that the instructions never
@@ -36,7 +38,10 @@ func (c *Conversation) Hear(speech Speech) {
 		At:     speech.At.UTC().Truncate(time.Millisecond),
 		From:   speech.From.ID,
 	})
-	c.Exposed = c.Exposed || speech.Background != "" || speech.Documents != "" || len(speech.Images) > 0
+	if speech.Personal != "" {
+		messages = append(messages, Message{Role: RoleUser, Text: speech.Personal, PrivateTo: speech.From.ID})
+	}
+	c.Exposed = c.Exposed || speech.Personal != "" || speech.Background != "" || speech.Documents != "" || len(speech.Images) > 0
 	c.Queue = append(c.Queue, Pending{For: speech.From, Messages: messages, Order: speech.Order})
 }
 

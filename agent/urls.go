@@ -64,10 +64,16 @@ func (c *Conversation) supplied(url string) bool {
 	}
 	// People leave out the scheme, and the model adds it.
 	url = strings.TrimSuffix(strings.TrimPrefix(strings.TrimPrefix(url, "https://"), "http://"), "/")
-	return slices.ContainsFunc(c.transcript, func(message Message) bool {
-		return message.Role != RoleAssistant && !message.FromHarness &&
-			(mentions(message.Text, url) || mentions(jsonEscapes.Replace(message.Text), url))
-	})
+	for _, message := range c.transcript {
+		// If the model wrote it first, a result that has it is only an echo.
+		if slices.ContainsFunc(message.Calls, func(call ToolCall) bool { return strings.Contains(call.Arguments, url) }) {
+			return false
+		}
+		if message.Role != RoleAssistant && !message.FromHarness && (mentions(message.Text, url) || mentions(jsonEscapes.Replace(message.Text), url)) {
+			return true
+		}
+	}
+	return false
 }
 
 // mentions reports whether text has the whole of url. A part would not do: which part the model

@@ -57,13 +57,17 @@ func (s *session) onMessage(message arrival) {
 	if name, _ := splitCommand(message.Text); name != "" && slices.ContainsFunc(s.pass.settings.Shortcuts, func(c Shortcut) bool { return c.Name == name }) {
 		message.Addressed = true
 	}
-	switch {
-	case !s.state.Company.wants(message.Incoming):
-	case len(s.state.Arrivals)+len(s.talk.Queue) >= maxQueued:
-		s.notify(fmt.Sprintf("I am busy: %d messages are waiting here already, so I skipped the latest. Please send it again later.", maxQueued))
-	default:
-		s.state.Arrivals = append(s.state.Arrivals, message)
+	if s.state.Company.wants(message.Incoming) {
+		s.queue(message)
 	}
+}
+
+func (s *session) queue(message arrival) {
+	if len(s.state.Arrivals)+len(s.talk.Queue) >= maxQueued {
+		s.notify(fmt.Sprintf("I am busy: %d messages are waiting here already, so I skipped the latest. Please send it again later.", maxQueued))
+		return
+	}
+	s.state.Arrivals = append(s.state.Arrivals, message)
 }
 
 // admitNext looks at the oldest arrival, off the session's goroutine so that clicks do not wait for it.
@@ -110,8 +114,7 @@ func (s *session) understand(people roster, message arrival, company company) (s
 	}
 	speech = agent.Speech{From: person, At: message.At, Text: message.Text}
 	if name, rest := splitCommand(message.Text); name == "prompt" {
-		filled, err := s.bot.fillPrompt(s.work, person, message.Place, rest)
-		speech.Documents = "\n\n[That prompt reads:]\n" + filled
+		err := s.bot.fillPrompt(s.work, &speech, message.Place, rest)
 		return speech, nil, err
 	}
 	if speech.Order, err = OrderFor(people.settings.Shortcuts, s.bot.options.Tools.Catalog(), message.Text); err != nil {

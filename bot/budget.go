@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"math"
 	mathrand "math/rand/v2"
@@ -122,8 +121,6 @@ func (b *Bot) callModel(ctx context.Context, call modelCall) (reply agent.Reply,
 	return reply, spent, err
 }
 
-var errOverBudget = errors.New("over budget")
-
 // reserve sets the request's worst case aside, so that parallel turns cannot all spend the last of a
 // budget. While only others' reservations are in the way, it waits. It returns "" if there are no budgets.
 func (b *Bot) reserve(ctx context.Context, call modelCall) (id string, at time.Time, err error) {
@@ -144,7 +141,7 @@ func (b *Bot) reserve(ctx context.Context, call modelCall) (id string, at time.T
 		case grant.Spent >= 0:
 			budget := budgets[grant.Spent]
 			whose := map[Scope]string{ScopePerson: "Your", ScopeChannel: "This channel's", ScopeTotal: "The bot's"}[budget.Scope]
-			return "", now, &agent.Notice{Err: errOverBudget, Text: fmt.Sprintf("%s budget for the %s is used up. It resets on %s.",
+			return "", now, &agent.Notice{Text: fmt.Sprintf("%s budget for the %s is used up. It resets on %s.",
 				whose, budget.Per, budget.Per.end(now).In(call.zone).Format("Mon 2 Jan at 15:04 MST"))}
 		case !pause(ctx, 50*time.Millisecond+mathrand.N(200*time.Millisecond)): //nolint:gosec // jitter
 			return "", now, ctx.Err()

@@ -44,7 +44,7 @@ func approvers(request *approval.Request) Line {
 	for i, vote := range request.Votes {
 		people[i] = vote.By
 	}
-	if len(people) == 0 {
+	if len(people) == 0 && request.Confirmed {
 		people = append(people, request.Requester) // a rule allowed an edit, and they confirmed it
 	}
 	return mentionAll(people)
@@ -125,6 +125,9 @@ func progressLines(request *approval.Request, now time.Time) (lines []Line) {
 // to the thread that asked.
 func outcomeLine(request *approval.Request) Line {
 	approved := func(then string) Line {
+		if len(request.Votes) == 0 && !request.Confirmed {
+			return Line{words(then)}
+		}
 		return slices.Concat(Line{words("Approved by ")}, approvers(request), Line{words(". " + then)})
 	}
 	closed := func(how, then string) Line {

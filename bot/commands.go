@@ -75,11 +75,11 @@ func (s *session) onCommand(name, rest string, message arrival) {
 		s.state.Company.Missed, s.state.Company.Heard, s.unsaved.erase = false, s.pass.now, true
 	case "retry":
 		message.Text, message.Attachments = "Please try my last request again.", nil
-		s.state.Arrivals = append(s.state.Arrivals, message)
+		s.queue(message)
 	case "mute":
 		s.toggleMute(person)
 	case "prompt":
-		s.state.Arrivals = append(s.state.Arrivals, message)
+		s.queue(message)
 	case "status":
 		s.report(s.statusReport(), nil)
 	case "tools":

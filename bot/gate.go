@@ -42,6 +42,11 @@ func (s *session) gate(call *agent.Call) *approval.Request {
 		}
 		return nil
 	}
+	// A turn can resume days after its message was admitted.
+	if _, admitted, _ := s.roster(s.pass.now.Add(-accountCacheTime)).admit(s.life, call.Requester.ID); !admitted {
+		s.refuseCall(call, "The requester may no longer use this bot, or could not be checked.")
+		return nil
+	}
 	if err := s.prepare(call, tool); err != nil {
 		if errors.As(err, new(agent.InvalidArguments)) {
 			s.refuseCall(call, sentence(err)+s.offer(call.Specialist).Hint(tool))

@@ -34,15 +34,16 @@ func (f modelFunc) Stream(ctx context.Context, request agent.Request, onText fun
 // harness outlives the bots that it starts.
 type harness struct {
 	*testing.T
-	store     *sqlite.Store
-	model     modelFunc
-	config    policy.Config
-	schedules []bot.Schedule
+	store        *sqlite.Store
+	model        modelFunc
+	config       policy.Config
+	schedules    []bot.Schedule
+	everyoneLeft atomic.Bool
 	// traffic counts the bytes of state and transcript that go to and from the store.
 	traffic atomic.Int64
 	// refuse and onRun, if set, see each post and each tool call.
 	refuse func(bot.Outgoing) error
-	onRun  func(context.Context)
+	onRun  func(context.Context, agent.Invocation)
 	now    *life
 
 	mu       sync.Mutex
@@ -95,12 +96,12 @@ func (h *harness) start() {
 	l.fuse.Store(1 << 60)
 	tools := agent.NewRegistry()
 	rules, err := policy.Compile(h.config, []string{"shop"})
-	if err = errors.Join(err, tools.Set(agent.Server{Name: "shop", Status: agent.ServerUp, Tools: []agent.ToolSpec{{Name: "refund"}}, Runner: runner{l}})); err != nil {
+	if err = errors.Join(err, tools.Set(agent.Server{Name: "shop", Status: agent.ServerUp, Tools: []agent.ToolSpec{{Name: "refund"}, {Name: "read", ReadOnly: true}}, Runner: runner{l}})); err != nil {
 		h.Fatal(err)
 	}
 	b := bot.New(bot.Options{
 		Store: l, Platforms: []bot.Platform{l}, Tools: tools, Secrets: &secret.Scrubber{}, Log: slog.New(slog.DiscardHandler), Workers: 2,
-		Settings: bot.Settings{Setup: agent.Setup{Model: h.model}, Policy: rules, Schedules: h.schedules, Limits: agent.Limits{Steps: 25, TurnTime: time.Hour, ResultBytes: 1000, HistoryBytes: 1 << 20}},
+		Settings: bot.Settings{Setup: agent.Setup{Model: h.model}, Policy: rules, Schedules: h.schedules, Limits: agent.Limits{Steps: 25, TurnTime: 10 * time.Minute, ResultBytes: 1000, HistoryBytes: 1 << 20}},
 	})
 	go func() {
 		defer close(l.ended)
@@ -222,8 +223,11 @@ func (*life) Destination(_ context.Context, name string, _ agent.PersonID, _ age
 	return bot.Destination{ID: name, Place: here}, nil
 }
 
-func (*life) Account(_ context.Context, id agent.PersonID, _ agent.Place) (bot.Account, error) {
-	return bot.Account{Person: agent.Person{ID: id}, Member: true}, nil
+func (l *life) Account(_ context.Context, id agent.PersonID, _ agent.Place) (bot.Account, error) {
+	if id == "slack:poison" {
+		panic("a bug")
+	}
+	return bot.Account{Person: agent.Person{ID: id}, Member: true, Disabled: l.everyoneLeft.Load()}, nil
 }
 
 func (l *life) Post(_ context.Context, message bot.Outgoing) (id bot.MessageID, err error) {
@@ -280,7 +284,7 @@ func (r runner) Run(ctx context.Context, call agent.Invocation) (agent.Result, e
 		r.runs = append(r.runs, call)
 		r.mu.Unlock()
 		if r.onRun != nil {
-			r.onRun(ctx)
+			r.onRun(ctx, call)
 		}
 		return ctx.Err()
 	})

@@ -54,6 +54,7 @@ func (s *session) openInquiry(call *agent.Call, q *inquiry) {
 }
 
 func (s *session) closeInquiry(q *inquiry, outcome string) {
+	s.talk.RestartClock()
 	if q.Outcome = outcome; q.answers != nil {
 		close(q.answers)
 	}
@@ -69,7 +70,7 @@ func (s *session) tendInquiries() {
 	for _, q := range s.state.Inquiries {
 		switch {
 		case q.Outcome != "":
-		case s.talk.Call(q.Call) == nil || q.Question != nil && s.calling[q.Call] == nil:
+		case s.talk.Call(q.Call) == nil || q.Question != nil && (s.calling[q.Call] == nil || q.answers == nil):
 			s.closeInquiry(q, "This is no longer needed.")
 		case !s.pass.now.Before(q.Expires):
 			if s.closeInquiry(q, "This has expired."); q.Question == nil {

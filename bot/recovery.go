@@ -3,8 +3,10 @@ package bot
 import (
 	"cmp"
 	"encoding/json"
+	"slices"
 	"time"
 
+	"github.com/countersign/countersign/agent"
 	"github.com/countersign/countersign/bot/approval"
 )
 
@@ -33,36 +35,46 @@ func (s *session) recoverFromCrash(failures int) {
 	}
 }
 
-// skipSuspect drops what keeps killing workers. The last holder was careful, so that is the oldest
-// input or the work under way.
+// skipSuspect drops one thing that may be what keeps killing workers. If that was the wrong one, the
+// next holder drops another.
 func (s *session) skipSuspect(failures int) {
 	s.log().Error("skipping work that keeps failing", "failures", failures)
-	if len(s.inbox) > 0 {
-		if in := s.consume(); in.Message != nil {
-			s.state.Origin = cmp.Or(s.state.Origin, in.Message.Place)
-		}
-	}
-	if len(s.state.Arrivals) > 0 {
-		s.state.Arrivals = s.state.Arrivals[1:]
-	}
 	// Until its first commit, a turn's message is still in the queue.
-	s.talk.Advance()
-	s.talk.EndTurn()
-	if failures > maxFailures {
+	switch step, _ := s.talk.Advance(); {
+	case step != agent.Rest:
+		s.talk.EndTurn()
+	case len(s.state.Arrivals) > 0:
+		s.state.Arrivals = s.state.Arrivals[1:]
+	case len(s.inbox) > 0:
+		s.skipInput()
+	default:
 		s.state.Posts = nil
 	}
-	s.notify("Something here made me fail several times, so I skipped it. Please send your last message or click again.")
+	s.notify("A message or click here made me fail several times, so I skipped it. If yours got no answer, please send it again.")
 }
 
 // MarkRestored rewrites the state of a thread that comes back from a backup. Whatever it was about to
 // do may have been done since, so it must not be done again.
-func MarkRestored(data []byte, at time.Time) ([]byte, error) {
-	state, err := decodeState(data)
-	if err != nil || len(state.Requests)+len(state.Arrivals)+len(state.Talk.Queue)+len(state.Schedules) == 0 && state.Talk.Turn == nil {
-		return data, err
+func MarkRestored(at time.Time) func(data []byte, hasInputs bool) ([]byte, error) {
+	return func(data []byte, hasInputs bool) ([]byte, error) {
+		state, err := decodeState(data)
+		if err != nil {
+			return nil, err
+		}
+		work := len(state.Requests) + len(state.Arrivals) + len(state.Talk.Queue) + len(state.Talk.Calls) + len(state.Schedules)
+		if !hasInputs && work == 0 && state.Talk.Turn == nil {
+			return data, nil
+		}
+		state.Restored = at
+		return encode(state), nil
 	}
-	state.Restored = at
-	return encode(state), nil
+}
+
+// skipInput drops the oldest input, but learns from it where a notice can go.
+func (s *session) skipInput() {
+	if in := s.consume(); in.Message != nil {
+		s.state.Origin = cmp.Or(s.state.Origin, in.Message.Place)
+	}
 }
 
 func (s *session) voidRestoredWork() {
@@ -71,12 +83,15 @@ func (s *session) voidRestoredWork() {
 		if json.Unmarshal(s.inbox[0].Data, &in) == nil && in.At.After(s.state.Restored) {
 			break
 		}
-		s.consume()
+		s.skipInput()
 	}
 	for _, request := range s.state.Requests {
 		if s.endCover(request); request.Open() {
 			s.closeUnknown(request, "the store was restored from a backup made while this was open")
 		}
+	}
+	for _, call := range slices.Clone(s.talk.Calls) {
+		s.talk.Refuse(call.ID, "Interrupted, outcome unknown: the store was restored from a backup.")
 	}
 	for i, schedule := range s.state.Schedules {
 		s.state.Schedules[i].Next, _ = NextTime(schedule.Cron, schedule.Owner.Location(), s.state.Restored)

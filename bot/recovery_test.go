@@ -1,16 +1,21 @@
 package bot_test
 
 import (
+	"bytes"
 	"context"
+	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/countersign/countersign/adapters/sqlite"
 	"github.com/countersign/countersign/agent"
 	"github.com/countersign/countersign/agent/policy"
 	"github.com/countersign/countersign/bot"
+	"github.com/countersign/countersign/bot/backup"
 )
 
 func lastWords(request agent.Request) string {
@@ -76,9 +81,9 @@ func TestMessageThatKeepsCrashingItsWorkerIsSkippedWithANotice(t *testing.T) {
 		}
 		h.start()
 		h.mustSay("poison")
+		h.pass(25 * time.Second)
+		_ = h.say("slack:bo", "hello")
 		h.pass(time.Minute)
-		h.mustSay("hello")
-		h.pass(time.Second)
 		h.expectTexts("made me fail several times", "re: hello")
 	})
 }
@@ -105,7 +110,7 @@ func TestTurnThatOutlastsItsLeaseIsNotRunTwice(t *testing.T) {
 
 func TestShutdownThatRunsOutOfPatienceRecordsAnUnknownOutcome(t *testing.T) {
 	simulate(t, func(h *harness) {
-		h.model, h.onRun = refundOnce, func(ctx context.Context) { <-ctx.Done() }
+		h.model, h.onRun = refundOnce, func(ctx context.Context, _ agent.Invocation) { <-ctx.Done() }
 		h.config.Rules = []policy.Rule{{Tool: "*", Action: policy.Allow}}
 		h.start()
 		h.mustSay("refund 5 on o1")
@@ -185,5 +190,99 @@ func TestRemindersStopAtThreeAndMissedOnesBecomeOne(t *testing.T) {
 		h.start()
 		h.pass(5 * time.Minute)
 		h.expectTexts("expired, not run", "Reminder", "Reminder", "ok")
+	})
+}
+
+func TestSeveralFailingInputsAreSkippedOneAfterAnother(t *testing.T) {
+	simulate(t, func(h *harness) {
+		h.model = echo
+		h.start()
+		_ = h.say("slack:poison", "!help")
+		_ = h.say("slack:poison", "!help")
+		h.mustSay("hello")
+		h.pass(2 * time.Minute)
+		h.expectTexts("made me fail", "made me fail", "re: hello")
+	})
+}
+
+func TestRestoreDropsAMessageThatWasStillInTheInbox(t *testing.T) {
+	simulate(t, func(h *harness) {
+		var saved bytes.Buffer
+		h.config.Rules = []policy.Rule{{Tool: "*", Action: policy.Allow}}
+		h.model = func(ctx context.Context, request agent.Request, onText func(string)) (agent.Reply, error) {
+			<-time.After(time.Second)
+			return refundOnce(ctx, request, onText)
+		}
+		h.start()
+		h.mustSay("refund 5 on o1")
+		_, err := backup.Write(h.Context(), &saved, h.store)
+		h.pass(time.Minute)
+		h.stop()
+
+		restored, openErr := sqlite.Open(h.Context(), filepath.Join(h.TempDir(), "restored.db"))
+		if err = errors.Join(err, openErr); err != nil {
+			t.Fatal(err)
+		}
+		defer restored.Close()
+		defer h.stop()
+		if _, err := backup.Restore(h.Context(), bytes.NewReader(saved.Bytes()), restored, backup.Options{Rewrite: bot.MarkRestored(time.Now())}); err != nil {
+			t.Fatal(err)
+		}
+		h.store = restored
+		h.start()
+		h.pass(time.Minute)
+		if h.expectTexts("ok", "restored from a backup"); len(h.runs) != 1 {
+			t.Errorf("%d runs", len(h.runs))
+		}
+	})
+}
+
+// callOnce calls a tool for each message, and then says "ok".
+func callOnce(tool string) modelFunc {
+	return func(_ context.Context, request agent.Request, _ func(string)) (agent.Reply, error) {
+		if request.Messages[len(request.Messages)-1].Role == agent.RoleTool {
+			return agent.Reply{Text: "ok"}, nil
+		}
+		return agent.Reply{Calls: []agent.ToolCall{{Name: tool}}}, nil
+	}
+}
+
+func TestTurnThatResumesForSomeoneWhoHasLeftRunsNoTool(t *testing.T) {
+	simulate(t, func(h *harness) {
+		h.config.Rules = []policy.Rule{{Tool: "shop.refund", Action: policy.Ask, Expires: 6 * time.Minute}}
+		h.model = func(_ context.Context, request agent.Request, _ func(string)) (agent.Reply, error) {
+			if step := len(request.Messages) / 2; step < 2 {
+				return agent.Reply{Calls: []agent.ToolCall{{Name: []string{"shop__refund", "shop__read"}[step]}}}, nil
+			}
+			return agent.Reply{Text: request.Messages[4].Text}, nil
+		}
+		h.start()
+		h.mustSay("go")
+		h.pass(time.Second)
+		h.everyoneLeft.Store(true)
+		h.pass(7 * time.Minute)
+		h.expectTexts("expired", "may no longer use this bot")
+	})
+}
+
+func TestQuestionOutlastsTheTurnsTimeAndACrashLeavesOneOpenCard(t *testing.T) {
+	simulate(t, func(h *harness) {
+		h.model = callOnce("shop__read")
+		h.onRun = func(ctx context.Context, call agent.Invocation) {
+			_, _ = call.Ask(ctx, agent.Question{Message: "Sure?"})
+		}
+		h.start()
+		h.mustSay("go")
+		h.pass(time.Second)
+		h.now.fuse.Store(-1)
+		h.start()
+		h.pass(12 * time.Minute)
+		h.expectTexts("no longer needed", "Expires")
+		agree := h.messages()[1].latest().Card.Buttons[0].Token
+		if _, err := h.now.receiver.Click(h.Context(), bot.Click{ID: "c", From: "slack:ana", Token: agree, Place: here}); err != nil {
+			t.Fatal(err)
+		}
+		h.pass(time.Second)
+		h.expectTexts("no longer needed", "Agreed", "ok")
 	})
 }

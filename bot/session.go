@@ -149,8 +149,10 @@ func (s *session) load(thread Thread) (err error) {
 	s.talk.SetTime(s.pass.now)
 	s.unsaved = unsaved{version: thread.Version, storedTags: s.state.tags()}
 	s.receive(thread.Inbox)
-	s.recoverFromCrash(thread.Failures)
-	return nil
+	if s.recoverFromCrash(thread.Failures); s.careful {
+		_, err = s.commit(Keep, time.Time{})
+	}
+	return err
 }
 
 func (s *session) beginPass() {
@@ -184,7 +186,7 @@ func (s *session) runPass() (released bool, err error) {
 		s.beginPass()
 		return released, err
 	}
-	if s.unsaved.urgent {
+	if s.unsaved.urgent || s.careful {
 		if _, err := s.commit(Keep, time.Time{}); err != nil {
 			return false, err
 		}

@@ -72,7 +72,7 @@ func OrderFor(shortcuts []Shortcut, catalog *agent.Catalog, text string) (*agent
 var promptArgument = regexp.MustCompile(`([\w.-]+)=(?:["“]([^"”]*)["”]|(\S*))`)
 
 // fillPrompt runs "!prompt server.name a=b". A prompt that has one argument takes bare text for it.
-func (b *Bot) fillPrompt(ctx context.Context, person agent.Person, where agent.Place, text string) (string, error) {
+func (b *Bot) fillPrompt(ctx context.Context, speech *agent.Speech, where agent.Place, text string) error {
 	for _, found := range b.prompts(where) {
 		rest, ok := strings.CutPrefix(text+" ", found.id+" ")
 		if !ok {
@@ -86,23 +86,29 @@ func (b *Bot) fillPrompt(ctx context.Context, person agent.Person, where agent.P
 			values[found.Arguments[0].Name] = rest
 		}
 		if slices.ContainsFunc(found.Arguments, func(a agent.PromptArgument) bool { return a.Required && values[a.Name] == "" }) {
-			return "", &agent.Notice{Text: "That prompt needs more: " + found.usage()}
+			return &agent.Notice{Text: "That prompt needs more: " + found.usage()}
 		}
 		ctx, cancel := context.WithTimeout(ctx, sendTimeout)
 		defer cancel()
-		filled, err := found.prompter.Prompt(ctx, found.Name, values, person)
+		filled, err := found.prompter.Prompt(ctx, found.Name, values, speech.From)
 		if err != nil {
-			return "", &agent.Notice{Text: "The prompt failed. " + b.options.Secrets.Scrub(sentence(err))}
+			return &agent.Notice{Text: "The prompt failed. " + b.options.Secrets.Scrub(sentence(err))}
 		}
-		return b.options.Secrets.Scrub(agent.CutText(filled, maxMessageBytes)), nil
+		if filled = "\n\n[That prompt reads:]\n" + agent.CutText(b.options.Secrets.Scrub(filled), maxMessageBytes); found.personal {
+			speech.Personal = filled
+		} else {
+			speech.Documents = filled
+		}
+		return nil
 	}
-	return "", &agent.Notice{Text: "There is no such prompt. !prompts lists them."}
+	return &agent.Notice{Text: "There is no such prompt. !prompts lists them."}
 }
 
 type serverPrompt struct {
 	agent.PromptSpec
 	id       string
 	prompter agent.Prompter
+	personal bool
 }
 
 func (p serverPrompt) usage() string {
@@ -125,7 +131,7 @@ func (b *Bot) prompts(where agent.Place) (prompts []serverPrompt) {
 		permitted := channel.Tools == nil || slices.ContainsFunc(catalog.Tools, func(tool *agent.Tool) bool { return tool.Server == server.Name && channel.Permits(tool) })
 		for _, spec := range server.Prompts {
 			if ok && permitted {
-				prompts = append(prompts, serverPrompt{spec, server.Name + "." + spec.Name, prompter})
+				prompts = append(prompts, serverPrompt{spec, server.Name + "." + spec.Name, prompter, server.Personal})
 			}
 		}
 	}

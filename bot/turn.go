@@ -109,7 +109,7 @@ func (s *session) think(step agent.Step) {
 		return func() {
 			switch {
 			case s.thinking != t:
-			case step == agent.Summarize && s.work.Err() == nil && !errors.Is(err, errOverBudget):
+			case step == agent.Summarize:
 				s.thinking = nil
 				s.talk.Summarized(reply, spent)
 			default:

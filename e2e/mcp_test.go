@@ -150,7 +150,7 @@ func TestRealServersResourcesPromptsProgressAndFiles(t *testing.T) {
 		w.see(w.ask("!prompt all.args-prompt"), "needs more")
 
 		slow := w.ask(`call all__trigger-long-running-operation {"duration":6,"steps":12}`)
-		_, err := rig.WaitFor(w.ctx, slow, func(m rig.Message) bool { return strings.Contains(m.Progress+m.Text, " of 12") })
+		_, err := rig.WaitFor(w.ctx, slow, func(m rig.Message) bool { return strings.Contains(m.Progress+m.Text, "%") })
 		w.must(err)
 		w.see(slow, "Results:")
 		pictured := w.ask("call all__get-tiny-image {}")

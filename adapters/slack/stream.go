@@ -40,6 +40,7 @@ type shown struct {
 type task struct {
 	id     string
 	status bot.ActivityStatus
+	detail string
 }
 
 // advance gives the chunks that make the stream show a message, and what it shows then. It is not ok
@@ -63,7 +64,7 @@ func (s shown) advance(message bot.Outgoing) (next shown, chunks []slack.StreamC
 	maps.Copy(s.tasks, before)
 	for _, activity := range message.Activity {
 		t, known := s.tasks[activity.ID]
-		if known && t.status == activity.Status {
+		if known && t.status == activity.Status && t.detail == activity.Detail {
 			continue
 		}
 		if !known {
@@ -72,7 +73,7 @@ func (s shown) advance(message bot.Outgoing) (next shown, chunks []slack.StreamC
 		}
 		chunk := taskChunk(t.id, activity, !known)
 		chunks = append(chunks, chunk)
-		s.tasks[activity.ID] = task{t.id, activity.Status}
+		s.tasks[activity.ID] = task{t.id, activity.Status, activity.Detail}
 		s.taskBytes += len(chunk.Title) + len(chunk.Details) + len(chunk.Output)
 	}
 	growTo(text)
@@ -92,7 +93,8 @@ func taskChunk(id string, activity bot.Activity, first bool) slack.TaskUpdateChu
 	case bot.ActivityFailed:
 		chunk.Status, chunk.Output = slack.TaskCardStatusError, field(activity.Detail)
 	default:
-		chunk.Status = slack.TaskCardStatusInProgress
+		// Progress goes in the title, which every update has to repeat anyway.
+		chunk.Status, chunk.Title = slack.TaskCardStatusInProgress, field(strings.TrimSpace(string(activity.Tool)+" "+activity.Detail))
 	}
 	return chunk
 }

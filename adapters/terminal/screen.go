@@ -34,6 +34,7 @@ type screen struct {
 
 	answers  map[bot.MessageID]*answer
 	activity map[agent.CallID]bot.ActivityStatus
+	progress string
 	cards    []*shownCard
 }
 
@@ -101,6 +102,10 @@ func (s *screen) showActivity(activity bot.Activity) {
 		case bot.ActivityFailed:
 			s.line(&fromTool, "✗ "+activity.Detail)
 		case bot.ActivityRunning:
+			if activity.Detail != "" && activity.Detail != s.progress {
+				s.progress = activity.Detail
+				s.line(&fromTool, "… "+activity.Detail)
+			}
 		}
 	}
 }

@@ -57,9 +57,9 @@ func Write(ctx context.Context, w io.Writer, store Store) (summary Summary, err 
 
 // Options says how to restore.
 type Options struct {
-	// Rewrite, if set, replaces the state of each thread that has one, and may be called twice for
+	// Rewrite, if set, replaces the state of each thread that has one, or has inputs, and may be called twice for
 	// it. A thread whose state it changes is due at once, so that the bot acts on the change.
-	Rewrite func(state []byte) ([]byte, error)
+	Rewrite func(state []byte, hasInputs bool) ([]byte, error)
 }
 
 // Restore fills an empty store from a backup. It reads the whole file once before it writes anything.
@@ -97,12 +97,15 @@ func Restore(ctx context.Context, r io.ReadSeeker, store Store, options Options)
 
 // revive readies a thread for a store where nobody holds it.
 func (o Options) revive(thread *Thread, now int64) (rewritten bool, err error) {
-	if o.Rewrite != nil && len(thread.State) > 0 {
-		state, err := o.Rewrite(bytes.Clone(thread.State))
+	if o.Rewrite != nil && len(thread.State)+len(thread.Inbox) > 0 {
+		state, err := o.Rewrite(bytes.Clone(thread.State), len(thread.Inbox) > 0)
 		if err != nil {
 			return false, fmt.Errorf("thread %s: %w", thread.ID, err)
 		}
 		thread.State, rewritten = state, !bytes.Equal(state, thread.State)
+	}
+	if rewritten {
+		thread.Version = max(thread.Version, 1) // a store reads version 0 as having no state
 	}
 	if thread.Leased {
 		thread.Failures++

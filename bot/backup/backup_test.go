@@ -171,7 +171,7 @@ func TestLeasedAndRewrittenThreadsComeBackDue(t *testing.T) {
 	must(t, turn(ctx, from, numbered(3), waiting("other")))
 	must(t, turn(ctx, from, numbered(4), bot.Change{Release: bot.ReleaseNow}))
 	for name := range kinds {
-		to, summary := restored(t, written(t, from), name, backup.Options{Rewrite: func(state []byte) ([]byte, error) {
+		to, summary := restored(t, written(t, from), name, backup.Options{Rewrite: func(state []byte, _ bool) ([]byte, error) {
 			if len(state) == 0 {
 				return nil, errors.New("no state")
 			}
@@ -212,7 +212,7 @@ func TestABadFileIsRefusedBeforeAnyWrite(t *testing.T) {
 			t.Errorf("got %v, want %q", err, bad.want)
 		}
 	}
-	_, err := backup.Restore(t.Context(), strings.NewReader(good), to, backup.Options{Rewrite: func(state []byte) ([]byte, error) {
+	_, err := backup.Restore(t.Context(), strings.NewReader(good), to, backup.Options{Rewrite: func(state []byte, _ bool) ([]byte, error) {
 		if string(state) == "99" {
 			return nil, io.ErrNoProgress
 		}

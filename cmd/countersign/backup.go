@@ -45,7 +45,7 @@ func restoreCommand() *cobra.Command {
 			defer file.Close()
 			var options backup.Options
 			if now := time.Now(); !move {
-				options.Rewrite = func(state []byte) ([]byte, error) { return bot.MarkRestored(state, now) }
+				options.Rewrite = bot.MarkRestored(now)
 			}
 			if err := a.openStore(); err != nil {
 				return err

@@ -118,7 +118,7 @@ func (t slackThread) Wait(ctx context.Context, done func([]Message) bool) (messa
 		for i, m := range native {
 			messages[i] = Message{Text: m.Text, Buttons: m.Labels(), IsCard: len(m.Blocks) > 0, Streaming: m.Streaming, Changed: m.At, native: m, Files: len(m.Files)}
 			for _, task := range m.Tasks {
-				messages[i].Progress += task.Details + task.Output
+				messages[i].Progress += task.Title
 			}
 			if first := slices.IndexFunc(m.Revisions, func(r slacktest.Revision) bool { return r.Text != "" }); first >= 0 {
 				messages[i].FirstText = m.Revisions[first].At
