@@ -100,7 +100,7 @@ func (c *connection) onRequest(ctx context.Context, request transport.JSONRPCReq
 		answer, err = e.elicit(q)
 	}
 	if err != nil {
-		return transport.NewJSONRPCErrorResponse(request.ID, mcp.INVALID_PARAMS, err.Error(), nil), nil //nolint:nilerr // the server is told
+		return transport.NewJSONRPCErrorResponse(request.ID, mcp.INVALID_PARAMS, err.Error(), nil), nil
 	}
 	raw, err := json.Marshal(answer)
 	return transport.NewJSONRPCResultResponse(request.ID, raw), err
