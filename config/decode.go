@@ -44,6 +44,9 @@ func parent(key string) string { return key[:max(strings.LastIndexAny(key, ".[")
 
 // fail reports a problem at the key, or at the nearest key above it that was written.
 func (d *decoder) fail(key, format string, args ...any) {
+	if d.failed[key] {
+		return
+	}
 	var at place
 	for above := key; above != ""; above = parent(above) {
 		if d.failed[above] {
