@@ -22,7 +22,8 @@ conformance: tools
 	adapters/mcp/conformance/run.sh
 
 # For example: make chaos ARGS='-turns 20000 -faults 300'
-chaos: tools build
+chaos: tools
+	go build -o bin/ ./cmd/countersign ./cmd/chaos
 	bin/chaos $(ARGS)
 
 # For example: make bench ARGS='-only cpu,latency' PEER='node /path/to/bot.mjs'

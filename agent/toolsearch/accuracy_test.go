@@ -24,16 +24,20 @@ func TestFindsToolsOfTheReferenceServers(t *testing.T) {
 	requireAccuracy(t, tools, 0.85)
 }
 
-func TestFindsToolsAcrossSavedCatalogues(t *testing.T) {
-	requireAccuracy(t, savedCatalogues(t), 0.8)
+// The catalogues are other people's text, so they are not in the repository and this is no test.
+func BenchmarkAccuracyAcrossSavedCatalogues(b *testing.B) {
+	tools := savedCatalogues(b)
+	for b.Loop() {
+		requireAccuracy(b, tools, 0.8)
+	}
 }
 
 // requireAccuracy asks every request that one of the tools can serve. The floor is what the ranking
 // reaches today, held against regression. Only the development set's misses are shown, so that
 // nobody tunes on the others by accident.
-func requireAccuracy(t *testing.T, tools []Tool, floor float64) {
+func requireAccuracy(t testing.TB, tools []Tool, floor float64) {
 	index := New(tools)
-	for _, file := range []string{"development.txt", "requests.txt"} {
+	for _, file := range []string{"development.txt", "requests.txt", "queries.txt"} {
 		data, err := os.ReadFile(filepath.Join("testdata", file))
 		check(t, err)
 		var asked, topFive, first, answerBytes int

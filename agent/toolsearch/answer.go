@@ -21,8 +21,12 @@ var briefDetails = []detail{{2, 0, 120}, {1, 0, 80}}
 // Answer is what the model reads as the result of a search, a line for each tool. A query made of
 // tool names gets those tools in full. Any other gets the best match in full and four in brief.
 func (i *Index) Answer(query string) string {
-	if named := i.named(clip(query, maxQuery)); named != nil {
-		return i.describeNamed(named)
+	query = clip(query, maxQuery)
+	// Models often write a name from the listing as words.
+	for _, names := range []string{query, strings.Join(strings.Fields(query), "_")} {
+		if named := i.named(names); named != nil {
+			return i.describeNamed(named)
+		}
 	}
 	found := i.Search(query, searchResults)
 	if len(found) == 0 {

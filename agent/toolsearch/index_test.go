@@ -54,6 +54,7 @@ func TestAnswer(t *testing.T) {
 	const refund = "shop__issue_refund(order_id:string, cents?:int /*All of it if left out*/) Refund an order. The money goes back to the card."
 	for query, want := range map[string]string{
 		"issue_refund": refund,
+		"Issue refund": refund,
 		"`read_file`, shop__issue_refund issue_refund": "read_file()\n" + refund,
 		"delete_customer": "shop__delete_customer(vatNumber?:string) Deletes a customer.\ncrm__delete_customer() Deletes a contact.",
 		"refund order":    refund + "\nOthers (search a name for details):\nshop__getOrder(id:string) Fetch one order.",

@@ -32,6 +32,8 @@ func processCPU(pid int) (time.Duration, error) {
 const (
 	residentNow  = "VmRSS:"
 	residentPeak = "VmHWM:"
+	// residentOwn leaves out the pages of the program's file, which the kernel shares and can drop.
+	residentOwn = "RssAnon:"
 )
 
 func (r *benchRun) megabytes(field string) (float64, error) {

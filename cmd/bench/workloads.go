@@ -167,7 +167,8 @@ func (r *benchRun) settledMemory() (float64, error) {
 
 func idleMemory(r *benchRun) ([]figure, error) {
 	size, err := r.settledMemory()
-	return []figure{{"Idle memory (MB)", size}}, err
+	own, ownErr := r.megabytes(residentOwn)
+	return []figure{{"Idle memory (MB)", size}, {"  without the program's own file (MB)", own}}, errors.Join(err, ownErr)
 }
 
 func crash(r *benchRun) ([]figure, error) {

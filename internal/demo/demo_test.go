@@ -32,7 +32,7 @@ func startShop(t *testing.T) (catalog *agent.Catalog, outbox string) {
 	outbox = filepath.Join(t.TempDir(), "new", "outbox.jsonl")
 	registry := agent.NewRegistry()
 	config := mcp.ServerConfig{Name: "shop", Command: os.Args[0], TrustHints: true, Env: map[string]string{"DEMO_TEST_OUTBOX": outbox}}
-	t.Cleanup(mcp.Start(registry, []mcp.ServerConfig{config}, slog.New(slog.DiscardHandler)).Close)
+	t.Cleanup(mcp.Start(registry, []mcp.ServerConfig{config}, mcp.Options{Log: slog.New(slog.DiscardHandler)}).Close)
 	for catalog = registry.Catalog(); catalog.Server("shop").Status == agent.ServerConnecting; catalog = registry.Catalog() {
 		<-catalog.Replaced()
 	}
