@@ -11,18 +11,15 @@ import (
 	"time"
 
 	"github.com/countersign/countersign/adapters/mcp/oauth"
+	"github.com/countersign/countersign/internal/sendonce"
 )
 
-// newPool speaks only HTTP/1.1. Over HTTP/2, net/http posts a request again when the server resets
-// its stream with PROTOCOL_ERROR, which does not mean that it was not acted on.
 func newPool() *http.Transport {
-	protocols := new(http.Protocols)
-	protocols.SetHTTP1(true)
 	return &http.Transport{
 		Proxy:               http.ProxyFromEnvironment,
 		DialContext:         (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
 		TLSHandshakeTimeout: 10 * time.Second,
-		Protocols:           protocols,
+		Protocols:           sendonce.Protocols(),
 		MaxIdleConnsPerHost: 1024,
 		IdleConnTimeout:     50 * time.Second, // load balancers commonly drop theirs at 60 s
 		ReadBufferSize:      2 << 10,

@@ -17,6 +17,7 @@ import (
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
 	"github.com/countersign/countersign/agent"
+	"github.com/countersign/countersign/internal/sendonce"
 )
 
 // webhookCourier posts events signed as the Standard Webhooks specification says.
@@ -79,7 +80,7 @@ func (c webhookCourier) signedRequest(ctx context.Context, e event) (*http.Reque
 }
 
 var webhookClient = &http.Client{
-	Transport:     &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true},
+	Transport:     &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true, Protocols: sendonce.Protocols()},
 	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	Timeout:       sendTimeout,
 }

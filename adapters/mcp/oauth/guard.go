@@ -11,6 +11,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/countersign/countersign/internal/sendonce"
 )
 
 const requestTime = 15 * time.Second
@@ -56,8 +58,8 @@ func guardedClient(own *url.URL, allowPrivate bool) *http.Client {
 		Timeout: requestTime,
 		Transport: guard{
 			own: own, allowPrivate: allowPrivate,
-			open:       &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true},
-			publicOnly: &http.Transport{DialContext: dialer.DialContext, DisableKeepAlives: true},
+			open:       &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true, Protocols: sendonce.Protocols()},
+			publicOnly: &http.Transport{DialContext: dialer.DialContext, DisableKeepAlives: true, Protocols: sendonce.Protocols()},
 		},
 		CheckRedirect: func(_ *http.Request, via []*http.Request) error {
 			if via[0].Method != http.MethodGet || len(via) > 3 {
