@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
@@ -102,7 +103,9 @@ func (b *browser) fill(selector, text string) {
 func (b *browser) say(text string) {
 	b.Helper()
 	b.fill("#composer textarea", text)
-	b.do(chromedp.KeyEvent(kb.Enter))
+	// KeyEvent would also type a newline, whatever the page says.
+	_, err := chromedp.Call(b.tab, input.DispatchKeyEvent, input.DispatchKeyEventParams{Type: "keyDown", Key: "Enter"})
+	b.must(err)
 }
 
 // faults finds what no page may have, at a phone's width.

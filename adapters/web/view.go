@@ -33,6 +33,22 @@ type Entry struct {
 	Activity []bot.Activity
 }
 
+// Part is some of an answer's text, and the tool call that followed it, if one did.
+type Part struct {
+	Markdown string
+	Then     *bot.Activity
+}
+
+// Parts gives an answer in the order in which it happened.
+func (e Entry) Parts() (parts []Part) {
+	start := 0
+	for _, activity := range e.Activity {
+		end := max(start, min(activity.After, len(e.Markdown)))
+		parts, start = append(parts, Part{e.Markdown[start:end], &activity}), end
+	}
+	return append(parts, Part{Markdown: e.Markdown[start:]})
+}
+
 // Thread names the conversation in the store.
 func (v View) Thread() bot.ThreadID { return bot.ThreadAt(v.Place) }
 

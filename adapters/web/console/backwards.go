@@ -11,7 +11,7 @@ import (
 
 const (
 	// maxRowsRead is how many audit rows one page looks at.
-	maxRowsRead = 4000
+	maxRowsRead = 2000
 	// maxStretchRows is the most rows that are held at once.
 	maxStretchRows = 4096
 )

@@ -107,7 +107,9 @@ func (c *Console) routes() http.Handler {
 		"POST /chat/click":  c.withChat(c.click),
 		"POST /chat/submit": c.withChat(submit),
 		"POST /chat/new":    c.withChat(startOver),
-		"GET /":             func(http.ResponseWriter, *http.Request) error { return refusal{http.StatusNotFound, "There is no such page."} },
+		"GET /": func(http.ResponseWriter, *http.Request) error {
+			return refusal{http.StatusNotFound, "There is no such page."}
+		},
 	} {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 			if err := handle(w, r); err != nil {

@@ -146,7 +146,7 @@ func TestUsageChartsDaysAndTheWaitForTheLastVote(t *testing.T) {
 	slices.SortFunc(entries, func(a, b bot.AuditEntry) int { return a.At.Compare(b.At) })
 	r.add(1, thread{audit: entries})
 	r.expect("/usage", "The highest is 9,000", now.UTC().Format("2 Jan")+"</td><td>4,321", "<td>slack:UANA</td>",
-		"<10s</td><td>1<", "<5m</td><td>0<", "<30m</td><td>1<", "<dd>5.0 s", "within 20 min", ": 2.")
+		"<10s</td><td>1<", "<5m</td><td>0<", "<30m</td><td>1<", "<dd>5.0 s", "within 20 min", "Based on 2 approved")
 }
 
 func TestHealthTellsTroubleFromSilence(t *testing.T) {

@@ -76,4 +76,6 @@ func inScope(usage []bot.Usage, scope bot.Scope) []bot.Usage {
 	return slices.DeleteFunc(slices.Clone(usage), func(row bot.Usage) bool { return row.Scope != scope })
 }
 
-func totalOf(usage []bot.Usage) bot.Usage { return append(inScope(usage, bot.ScopeTotal), bot.Usage{})[0] }
+func totalOf(usage []bot.Usage) bot.Usage {
+	return append(inScope(usage, bot.ScopeTotal), bot.Usage{})[0]
+}
