@@ -28,8 +28,8 @@ func wantProblem(t *testing.T, written files, want string) {
 }
 
 func TestMistakesAreReportedTogetherInOrder(t *testing.T) {
-	got := problems(t, files{DefaultPath: "model:\n  nmae: x\n  api_key: ${KEY}\nlimits:\n  turn_time: 10\n"}, env{"REDIS_URL": "db:6379"})
-	equal(t, got, `countersign.yaml:2: model.nmae: unknown key; did you mean name?
+	got := problems(t, files{DefaultPath: "model:\n  naem: x\n  api_key: ${KEY}\nlimits:\n  turn_time: 10\n"}, env{"REDIS_URL": "db:6379"})
+	equal(t, got, `countersign.yaml:2: model.naem: unknown key; did you mean name?
 countersign.yaml:3: model.api_key: KEY is not set; set it in the environment or .env, or give a default with ${KEY:-default}
 countersign.yaml:5: limits.turn_time: must be a duration with a unit, such as 45s, 30m, 72h or 3d
 the variable REDIS_URL: store: must be sqlite or a Redis URL such as redis://localhost:6379`)

@@ -3,8 +3,6 @@ package openai
 import (
 	"context"
 	"fmt"
-	"io"
-	"net/http"
 	"runtime"
 	"strings"
 	"sync"
@@ -14,16 +12,13 @@ import (
 	"github.com/countersign/countersign/agent"
 )
 
-type cannedTransport string
-
-func (c cannedTransport) RoundTrip(*http.Request) (*http.Response, error) {
-	return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(strings.NewReader(string(c)))}, nil
-}
-
-// BenchmarkStream is one request of 40 chunks, without the network.
+// BenchmarkStream is one request of 40 chunks over loopback, the fake's side included. The chunks
+// come in one write, so that the client's share is most of it.
 func BenchmarkStream(b *testing.B) {
-	model := connect(b, serve(b, ok), Options{})
-	model.doer.client.Transport = cannedTransport(strings.Repeat(delta(`{"content":"word "}`), 40) + finish("stop") + openaitest.Data("[DONE]"))
+	reply := raw(strings.Repeat(delta(`{"content":"word "}`), 40) + finish("stop"))
+	server := openaitest.Start(openaitest.Sequence(reply), openaitest.Options{})
+	defer server.Close()
+	model := connect(b, server, Options{})
 	b.ReportAllocs()
 	for b.Loop() {
 		if _, err := model.Stream(b.Context(), hello, func(string) {}); err != nil {
@@ -35,7 +30,7 @@ func BenchmarkStream(b *testing.B) {
 func BenchmarkEncode128ToolsAnd40Messages(b *testing.B) {
 	model := connect(b, serve(b, ok), Options{})
 	var request agent.Request
-	for i := range maxTools {
+	for i := range 128 {
 		request.Tools = append(request.Tools, tool("s", fmt.Sprint("t", i), `{"description":"`+strings.Repeat("word ", 80)+`"}`))
 	}
 	for range 40 {
@@ -43,7 +38,7 @@ func BenchmarkEncode128ToolsAnd40Messages(b *testing.B) {
 	}
 	b.ReportAllocs()
 	for b.Loop() {
-		model.encodeChat(request, 0)
+		model.chat(request).encode()
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/countersign/countersign/adapters/models/wire"
 	"github.com/countersign/countersign/agent"
 )
 
@@ -90,11 +91,11 @@ func (c *partialCall) endsBefore(piece callPiece) bool {
 	return strings.HasPrefix(piece.arguments, "{") && c.hasWholeArguments()
 }
 
-func (c *partialCall) hasWholeArguments() bool { return isJSONObject(c.arguments.String()) }
+func (c *partialCall) hasWholeArguments() bool { return wire.IsObject(c.arguments.String()) }
 
 func (l callList) finish(origin string) (calls []agent.ToolCall) {
 	for _, call := range l {
-		arguments := orPlaceholder(call.arguments.String(), "")
+		arguments := wire.OrPlaceholder(call.arguments.String(), "")
 		if call.name == "" && arguments == "" {
 			continue
 		}

@@ -2,199 +2,124 @@ package openai
 
 import (
 	"cmp"
-	"encoding/base64"
-	"regexp"
 	"strconv"
-	"strings"
 
-	"github.com/tidwall/gjson"
-
+	"github.com/countersign/countersign/adapters/models/wire"
 	"github.com/countersign/countersign/agent"
 )
 
-// Providers refuse empty content, so these stand in for it.
-const (
-	noUserText      = "(empty message)"
-	noAssistantText = "(no answer)"
-	noToolText      = "(no output)"
-	imageLeftOut    = "\n(An image was attached, but the model could not take it.)"
-)
-
-// jsonText is JSON under construction. Appending lets encoded tools and provider fields go in as
-// they are, where encoding/json would scan all of them again for each request.
-type jsonText []byte
-
-func (j jsonText) raw(text string) jsonText    { return append(j, text...) }
-func (j jsonText) quoted(text string) jsonText { return gjson.AppendJSONString(j, text) }
-
-// comma separates the items of an array or object, so it adds nothing before the first.
-func (j jsonText) comma() jsonText {
-	if last := j[len(j)-1]; last == '[' || last == '{' {
-		return j
+// encode gives the same bytes for the same request, and puts the part that grows last.
+func (x *chatExchange) encode() []byte {
+	request, capped := x.request, x.active.has(cappedTools)
+	// The cap on tools could leave out the very one that is forced.
+	if x.active.has(withoutToolChoice) || (capped && len(request.Tools) > wire.MaxTools) {
+		request = wire.AskForCall(request)
 	}
-	return append(j, ',')
-}
-
-// encodeChat gives the same bytes for the same request, and puts the part that grows last.
-func (m *Model) encodeChat(request agent.Request, active quirks) []byte {
-	tools := m.tools.offer(request.Tools, active.has(cappedTools))
-	body := make(jsonText, 0, estimateSize(request, tools))
-	body = m.appendSettings(body.raw(`{"model":`).quoted(m.name), active, len(tools) > 0)
+	if x.active.has(withoutImages) {
+		request.Messages = wire.WithoutImages(request.Messages)
+	}
+	tools := x.endpoint.Tools.Offer(request.Tools, capped)
+	body := x.appendSettings(wire.NewBody(request, tools).Raw(`{"model":`).Quoted(x.name), len(tools) > 0)
 	if len(tools) > 0 {
-		body = body.raw(`,"tools":[`)
+		body = body.Raw(`,"tools":[`)
 		for _, tool := range tools {
-			body = body.comma().raw(`{"type":"function","function":`).raw(tool.function).raw("}")
+			body = body.Comma().Raw(`{"type":"function","function":{`).Tool(tool, "parameters").Raw("}}")
 		}
-		body = body.raw("]")
+		body = body.Raw("]")
 	}
 
-	body = body.raw(`,"messages":[`)
+	body = body.Raw(`,"messages":[`)
 	if request.Instructions != "" {
-		body = body.raw(`{"role":"system","content":`).quoted(request.Instructions).raw("}")
+		body = body.Raw(`{"role":"system","content":`).Quoted(request.Instructions).Raw("}")
 	}
 	for i, message := range request.Messages {
 		switch message.Role {
 		case agent.RoleUser:
-			if active.has(assistantAfterTool) && i > 0 && request.Messages[i-1].Role == agent.RoleTool {
-				body = m.appendAssistant(body.comma(), agent.Message{})
+			if x.active.has(assistantAfterTool) && i > 0 && request.Messages[i-1].Role == agent.RoleTool {
+				body = x.appendAssistant(body.Comma(), agent.Message{})
 			}
-			body = appendUser(body.comma(), message, active)
+			body = appendUser(body.Comma(), message)
 		case agent.RoleAssistant:
-			body = m.appendAssistant(body.comma(), message)
+			body = x.appendAssistant(body.Comma(), message)
 		case agent.RoleTool:
-			body = appendResult(body.comma(), message)
+			body = body.Comma().Raw(`{"role":"tool","tool_call_id":`).Quoted(string(message.CallID)).
+				Raw(`,"content":`).Quoted(wire.ResultText(message)).Raw("}")
 		}
 	}
-	return body.raw("]}")
+	return body.Raw("]}")
 }
 
-func estimateSize(request agent.Request, tools []*portableTool) int {
-	const framing = 64
-	size := 4*framing + len(request.Instructions)
-	for _, tool := range tools {
-		size += framing + len(tool.function)
+func (x *chatExchange) appendSettings(body wire.JSON, hasTools bool) wire.JSON {
+	options := &x.endpoint.Options
+	body = body.Raw(`,"stream":true`)
+	if !x.active.has(withoutStreamOptions) {
+		body = body.Raw(`,"stream_options":{"include_usage":true}`)
 	}
-	for _, message := range request.Messages {
-		size += framing + len(message.Text)
-		for _, call := range message.Calls {
-			size += 2*framing + len(call.Arguments)
-		}
-		for _, image := range message.Images {
-			size += framing + base64.StdEncoding.EncodedLen(len(image.Data))
-		}
-	}
-	return size + size/8 // for escapes
-}
-
-func (m *Model) appendSettings(body jsonText, active quirks, hasTools bool) jsonText {
-	body = body.raw(`,"stream":true`)
-	if !active.has(withoutStreamOptions) {
-		body = body.raw(`,"stream_options":{"include_usage":true}`)
-	}
-	if limit := m.options.MaxOutputTokens; limit > 0 {
+	if limit := x.endpoint.OutputLimit(x.request); limit > 0 {
 		field := `,"max_tokens":`
-		if active.has(completionTokens) {
+		if x.active.has(completionTokens) {
 			field = `,"max_completion_tokens":`
 		}
-		body = body.raw(field).raw(strconv.Itoa(limit))
+		body = body.Raw(field).Int(limit)
 	}
-	if m.options.Temperature != nil && !active.has(withoutTemperature) {
-		body = body.raw(`,"temperature":`).raw(strconv.FormatFloat(*m.options.Temperature, 'f', -1, 64))
+	if options.Temperature != nil && !x.active.has(withoutTemperature) {
+		body = body.Raw(`,"temperature":`).Raw(strconv.FormatFloat(*options.Temperature, 'f', -1, 64))
 	}
-	effort := m.options.ReasoningEffort
-	if hasTools && active.has(toolsWithoutReasoning) {
+	effort := options.ReasoningEffort
+	if hasTools && x.active.has(toolsWithoutReasoning) {
 		effort = cmp.Or(effort, "none")
 	}
 	if effort != "" {
-		body = body.raw(`,"reasoning_effort":`).quoted(effort)
+		body = body.Raw(`,"reasoning_effort":`).Quoted(effort)
 	}
-	if active.has(cacheControl) {
-		body = body.raw(`,"cache_control":{"type":"ephemeral"}`)
+	if x.active.has(cacheControl) {
+		body = body.Raw(`,"cache_control":{"type":"ephemeral"}`)
+	}
+	if x.request.MustCall != "" && hasTools && !x.active.has(withoutToolChoice) {
+		body = body.Raw(`,"tool_choice":{"type":"function","function":{"name":`).Quoted(x.request.MustCall).Raw("}}")
 	}
 	return body
 }
 
-func appendUser(body jsonText, message agent.Message, active quirks) jsonText {
-	body = body.raw(`{"role":"user","content":`)
+func appendUser(body wire.JSON, message agent.Message) wire.JSON {
+	body = body.Raw(`{"role":"user","content":`)
 	if len(message.Images) == 0 {
-		return body.quoted(orPlaceholder(message.Text, noUserText)).raw("}")
+		return body.Quoted(wire.OrPlaceholder(message.Text, wire.NoUserText)).Raw("}")
 	}
-	if active.has(withoutImages) {
-		return body.quoted(message.Text + imageLeftOut).raw("}")
-	}
-	body = body.raw("[")
-	if strings.TrimSpace(message.Text) != "" {
-		body = body.raw(`{"type":"text","text":`).quoted(message.Text).raw("}")
+	body = body.Raw("[")
+	if !wire.IsBlank(message.Text) {
+		body = body.Raw(`{"type":"text","text":`).Quoted(message.Text).Raw("}")
 	}
 	for _, image := range message.Images {
-		body = body.comma().raw(`{"type":"image_url","image_url":{"url":`).quoted("data:" + image.MediaType + ";base64,")
-		body = body[:len(body)-1] // the data goes inside the quotes
-		body = jsonText(base64.StdEncoding.AppendEncode(body, image.Data)).raw(`"}}`)
+		body = body.Comma().Raw(`{"type":"image_url","image_url":{"url":`).Base64("data:"+image.MediaType+";base64,", image.Data).Raw("}}")
 	}
-	return body.raw("]}")
+	return body.Raw("]}")
 }
 
-func (m *Model) appendAssistant(body jsonText, message agent.Message) jsonText {
-	body = body.raw(`{"role":"assistant","content":`)
-	if len(message.Calls) > 0 && strings.TrimSpace(message.Text) == "" {
-		body = body.raw("null")
+func (m *Model) appendAssistant(body wire.JSON, message agent.Message) wire.JSON {
+	body = body.Raw(`{"role":"assistant","content":`)
+	if len(message.Calls) > 0 && wire.IsBlank(message.Text) {
+		body = body.Raw("null")
 	} else {
-		body = body.quoted(orPlaceholder(message.Text, noAssistantText))
+		body = body.Quoted(wire.OrPlaceholder(message.Text, wire.NoAssistantText))
 	}
 	if len(message.Calls) > 0 {
-		body = body.raw(`,"tool_calls":[`)
+		body = body.Raw(`,"tool_calls":[`)
 		for _, call := range message.Calls {
-			arguments := call.Arguments
-			if !isJSONObject(arguments) {
-				arguments = "{}"
-			}
-			body = body.comma().raw(`{"id":`).quoted(string(call.ID)).
-				raw(`,"type":"function","function":{"name":`).quoted(replayableName(call.Name)).
-				raw(`,"arguments":`).quoted(arguments).raw("}")
-			body = m.appendProviderFields(body, call.Provider).raw("}")
+			body = body.Comma().Raw(`{"id":`).Quoted(string(call.ID)).
+				Raw(`,"type":"function","function":{"name":`).Quoted(wire.ReplayableName(call.Name)).
+				Raw(`,"arguments":`).Quoted(wire.ReplayableArguments(call.Arguments)).Raw("}")
+			body = m.appendProviderFields(body, call.Provider).Raw("}")
 		}
-		body = body.raw("]")
+		body = body.Raw("]")
 	}
-	return m.appendProviderFields(body, message.Provider).raw("}")
-}
-
-func appendResult(body jsonText, message agent.Message) jsonText {
-	text := orPlaceholder(message.Text, noToolText)
-	// The wire format has no flag for a failure.
-	if message.IsError && !strings.HasPrefix(text, "Error") {
-		text = "Error: " + text
-	}
-	return body.raw(`{"role":"tool","tool_call_id":`).quoted(string(message.CallID)).raw(`,"content":`).quoted(text).raw("}")
+	return m.appendProviderFields(body, message.Provider).Raw("}")
 }
 
 // appendProviderFields adds the fields to the open object, if this model made them.
-func (m *Model) appendProviderFields(body jsonText, provider *agent.ProviderFields) jsonText {
+func (m *Model) appendProviderFields(body wire.JSON, provider *agent.ProviderFields) wire.JSON {
 	if provider == nil || provider.Origin != m.origin {
 		return body
 	}
-	gjson.ParseBytes(provider.Fields).ForEach(func(key, value gjson.Result) bool {
-		body = body.raw(",").quoted(key.Str).raw(":").raw(value.Raw)
-		return true
-	})
-	return body
-}
-
-func orPlaceholder(text, placeholder string) string {
-	if strings.TrimSpace(text) == "" {
-		return placeholder
-	}
-	return text
-}
-
-func isJSONObject(text string) bool {
-	return strings.HasPrefix(strings.TrimSpace(text), "{") && gjson.Valid(text)
-}
-
-var refusedInNames = regexp.MustCompile(`[^A-Za-z0-9_-]`)
-
-// replayableName keeps a name that the model made up from failing every later request.
-func replayableName(name string) string {
-	const maxLength = 64
-	name = refusedInNames.ReplaceAllLiteralString(cmp.Or(name, "unnamed"), "_")
-	return name[:min(len(name), maxLength)]
+	return body.Members(string(provider.Fields))
 }

@@ -11,20 +11,15 @@ import (
 	goopenai "github.com/sashabaranov/go-openai"
 	"github.com/tidwall/gjson"
 
+	"github.com/countersign/countersign/adapters/models/wire"
 	"github.com/countersign/countersign/agent"
 )
 
-const (
-	// maxReplyBytes covers text, arguments and reasoning together.
-	maxReplyBytes = 2 << 20
-	maxCalls      = 128
-)
-
-// streamChat makes one attempt over Chat Completions.
-func (m *Model) streamChat(ctx context.Context, request agent.Request, active quirks, onText func(string)) (agent.Reply, error) {
-	ctx = withBody(ctx, func() []byte { return m.encodeChat(request, active) })
+// Attempt implements wire.Exchange.
+func (x *chatExchange) Attempt(ctx context.Context, onText func(string)) (agent.Reply, error) {
+	ctx = wire.WithBody(ctx, x.encode)
 	// The library's own request is empty, so its rules about model names refuse nothing.
-	stream, err := m.client.CreateChatCompletionStream(ctx, goopenai.ChatCompletionRequest{})
+	stream, err := x.client.CreateChatCompletionStream(ctx, goopenai.ChatCompletionRequest{})
 	if err != nil {
 		return agent.Reply{}, err
 	}
@@ -34,7 +29,7 @@ func (m *Model) streamChat(ctx context.Context, request agent.Request, active qu
 	for {
 		chunk, err := stream.RecvRaw()
 		if errors.Is(err, io.EOF) || (err != nil && ctx.Err() == nil && answer.certainlyWhole()) {
-			return answer.reply(m.origin)
+			return answer.reply(x.origin)
 		}
 		if err != nil {
 			return agent.Reply{}, err
@@ -43,7 +38,7 @@ func (m *Model) streamChat(ctx context.Context, request agent.Request, active qu
 		if err := answer.add(string(chunk)); err != nil {
 			return agent.Reply{}, err
 		}
-		if onText != nil && answer.text.Len() > shown {
+		if answer.text.Len() > shown {
 			onText(answer.text.String())
 		}
 	}
@@ -80,7 +75,7 @@ func (f providerFields) from(origin string) *agent.ProviderFields {
 
 func (a *chatAnswer) add(chunk string) error {
 	if !gjson.Valid(chunk) {
-		return &failure{kind: cutOff, detail: "a chunk is not valid JSON"}
+		return &wire.Failure{Kind: wire.CutOff, Detail: "a chunk is not valid JSON"}
 	}
 	root := gjson.Parse(chunk)
 	failed := root.IsArray()
@@ -107,12 +102,9 @@ func (a *chatAnswer) add(chunk string) error {
 		return true
 	})
 	if failed {
-		return providerFailure(http.StatusOK, nil, chunk)
+		return wire.ProviderFailure(http.StatusOK, nil, chunk)
 	}
-	if a.size > maxReplyBytes || len(a.calls) > maxCalls {
-		return &failure{kind: tooLarge, detail: "the reply is larger than 2 MiB or has more than 128 calls"}
-	}
-	return nil
+	return wire.CheckSize(a.size, len(a.calls))
 }
 
 func (a *chatAnswer) addChoice(choice gjson.Result) {
@@ -160,7 +152,7 @@ func (a *chatAnswer) addField(key, value gjson.Result) bool {
 		for _, delta := range value.Array() {
 			piece := readCallPiece(delta)
 			a.size += len(piece.name) + len(piece.arguments) + len(piece.extraContent)
-			if len(a.calls) <= maxCalls {
+			if len(a.calls) <= wire.MaxCalls {
 				a.calls.add(piece)
 			}
 		}
@@ -181,24 +173,24 @@ func (a *chatAnswer) certainlyWhole() bool {
 
 func (a *chatAnswer) reply(origin string) (agent.Reply, error) {
 	reply := agent.Reply{Text: strings.ToValidUTF8(a.text.String(), "\uFFFD"), Usage: a.usage}
-	ended := func(kind failureKind) (agent.Reply, error) {
-		return agent.Reply{}, &failure{kind: kind, detail: "the stream ended with finish reason '" + a.finishReason + "'"}
+	ended := func(kind wire.Kind) (agent.Reply, error) {
+		return agent.Reply{}, &wire.Failure{Kind: kind, Detail: "the stream ended with finish reason '" + a.finishReason + "'"}
 	}
 	switch a.finishReason {
 	case "stop", "tool_calls", "function_call", "tool_use", "end_turn", "eos":
 	case "length", "max_tokens", "model_length":
 		if len(a.calls) > 0 || reply.Text == "" {
-			return ended(outputLimit)
+			return ended(wire.OutputLimit)
 		}
 		reply.Truncated = true
 	case "content_filter", "safety":
-		return ended(filtered)
+		return ended(wire.Filtered)
 	case "", "error", "abort", "insufficient_system_resource":
-		return ended(cutOff)
+		return ended(wire.CutOff)
 	default:
 		// A reason nobody has seen is good enough for text, but not for acting.
 		if len(a.calls) > 0 || reply.Text == "" {
-			return ended(cutOff)
+			return ended(wire.CutOff)
 		}
 	}
 	reply.Calls = a.calls.finish(origin)

@@ -4,15 +4,29 @@ import (
 	"bufio"
 	"bytes"
 	"io"
+	"net/http"
+
+	"github.com/countersign/countersign/adapters/models/wire"
 )
 
 const maxEventBytes = 4 << 20
+
+// eventDoer is go-openai's HTTPDoer.
+type eventDoer struct{ *wire.Doer }
+
+func (d eventDoer) Do(request *http.Request) (*http.Response, error) {
+	response, err := d.Doer.Do(request)
+	if err == nil {
+		response.Body = newEvents(response.Body.(*wire.Body))
+	}
+	return response, err
+}
 
 // events passes on only the data lines of a response, because RecvRaw loses an error event that
 // follows a comment, gives up after 300 lines without data, drops a last line that has no newline,
 // reads a line of any length, and takes a plain JSON answer for an empty stream.
 type events struct {
-	body    *watchedBody
+	body    *wire.Body
 	lines   *bufio.Scanner
 	pending bytes.Buffer
 	started bool
@@ -21,7 +35,7 @@ type events struct {
 	done     bool
 }
 
-func newEvents(body *watchedBody) *events {
+func newEvents(body *wire.Body) *events {
 	e := &events{body: body, lines: bufio.NewScanner(body)}
 	e.lines.Buffer(make([]byte, 1<<10), maxEventBytes)
 	return e
@@ -61,7 +75,7 @@ func (e *events) next() error {
 	err := e.lines.Err()
 	switch {
 	case err == bufio.ErrTooLong, e.pending.Len() > maxEventBytes: //nolint:errorlint // the scanner returns it bare
-		err = &failure{kind: tooLarge, detail: "one event is larger than 4 MiB"}
+		err = &wire.Failure{Kind: wire.TooLarge, Detail: "one event is larger than 4 MiB"}
 	case err == nil && e.document:
 		e.document = false
 		return e.pending.WriteByte('\n')
@@ -83,7 +97,7 @@ func (e *events) add(payload []byte) {
 
 func (e *events) Close() error {
 	if e.done {
-		e.body.drain()
+		e.body.Drain()
 	}
 	return e.body.Close()
 }

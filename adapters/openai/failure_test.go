@@ -50,7 +50,7 @@ func TestFailuresTellPeopleWhatToDo(t *testing.T) {
 		"rate limit":        {openaitest.Error(429, "rate_limit_exceeded", "Too high an input token count a minute"), "limiting", maxAttempts},
 		"a long wait":       {openaitest.Reply{Status: 429, Header: http.Header{"Retry-After": {"3600"}}}, "limiting", 1},
 		"outage":            {openaitest.Reply{Status: 502, Body: "<html>Bad gateway</html>"}, "trouble", maxAttempts},
-		"Responses only":    {openaitest.Error(400, "unsupported", "Use /v1/responses for function tools"), "Chat Completions", 1},
+		"Responses only":    {openaitest.Error(400, "unsupported", "Use /v1/responses for function tools"), "Responses API", 1},
 		"tools turned off":  {openaitest.Error(400, "", `"auto" tool choice requires --enable-auto-tool-choice`), "not set up to use tools", 1},
 		"any other refusal": {openaitest.Error(400, "odd", "Odd"), "in the log", 1},
 	} {
@@ -96,17 +96,14 @@ func TestARetryWaitsAsLongAsItIsTold(t *testing.T) {
 	}
 }
 
-func TestRetryAfterIsReadInEveryForm(t *testing.T) {
-	for want, failed := range map[time.Duration]*failure{
-		time.Minute:     providerFailure(429, http.Header{"Retry-After": {"60"}}, ""),
-		2 * time.Minute: providerFailure(429, http.Header{"Retry-After": {"1"}, "Retry-After-Ms": {"120000"}}, ""),
-		3 * time.Minute: providerFailure(429, nil, `[{"error":{"details":[{"@type":"Help"},{"retryDelay":"180s"}]}}]`),
-		time.Hour:       providerFailure(503, http.Header{"Retry-After": {time.Now().Add(time.Hour).UTC().Format(http.TimeFormat)}}, ""),
-		0:               providerFailure(429, http.Header{"Retry-After": {"soon"}}, ""),
+func TestAnHoursWaitIsRefusedInEveryForm(t *testing.T) {
+	for _, reply := range []openaitest.Reply{
+		{Status: 429, Header: http.Header{"Retry-After": {"0"}, "Retry-After-Ms": {"3600000"}}},
+		{Status: 429, Header: http.Header{"Retry-After": {time.Now().Add(time.Hour).UTC().Format(http.TimeFormat)}}},
+		{Status: 429, Body: `[{"error":{"details":[{"@type":"Help"},{"retryDelay":"3600s"}]}}]`},
 	} {
-		if failed.retryAfter.Round(time.Minute) != want {
-			t.Errorf("got %s, want %s", failed.retryAfter, want)
-		}
+		_, err := connect(t, serve(t, reply, ok), Options{}).Stream(t.Context(), hello, nil)
+		wantNotice(t, err, "limiting")
 	}
 }
 

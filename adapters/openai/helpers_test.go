@@ -18,6 +18,8 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
+const maxAttempts = 4
+
 var hello = agent.Request{Messages: []agent.Message{{Role: agent.RoleUser, Text: "hi"}}}
 
 func serve(t testing.TB, replies ...openaitest.Reply) *openaitest.Server {

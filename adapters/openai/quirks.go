@@ -2,10 +2,9 @@ package openai
 
 import (
 	"regexp"
-	"slices"
 	"strings"
 
-	"github.com/countersign/countersign/agent"
+	"github.com/countersign/countersign/adapters/models/wire"
 )
 
 // quirks are the ways in which a request departs from the plainest form. Some are known from the
@@ -21,25 +20,13 @@ const (
 	withoutStreamOptions
 	assistantAfterTool
 	cacheControl
-	// withoutImages is never remembered, since one broken image is refused in the same words.
+
+	// These hold for one request: one broken image, or one stubborn reply, looks just the same.
 	withoutImages
+	withoutToolChoice
 )
 
 func (q quirks) has(quirk quirks) bool { return q&quirk != 0 }
-
-// String describes a single quirk for the log.
-func (q quirks) String() string {
-	return map[quirks]string{
-		completionTokens:      "max_completion_tokens replaces max_tokens",
-		cappedTools:           "at most 128 tools are offered",
-		toolsWithoutReasoning: "reasoning is turned off when tools are offered",
-		withoutTemperature:    "model.temperature is left out",
-		withoutStreamOptions:  "token usage is not asked for",
-		assistantAfterTool:    "an assistant message separates tool results from user messages",
-		cacheControl:          "caching is asked for",
-		withoutImages:         "images are left out",
-	}[q]
-}
 
 const geminiHost = "generativelanguage.googleapis.com"
 
@@ -64,30 +51,31 @@ func knownQuirks(host, model string) (known quirks) {
 	return known
 }
 
-// remedy finds a quirk, not yet active, that may get round a refusal. Zero means none.
-func (m *Model) remedy(failed *failure, request agent.Request, active quirks) quirks {
-	hasImages := slices.ContainsFunc(request.Messages, func(m agent.Message) bool { return len(m.Images) > 0 })
-	// Servers with no vision answer 400, 404 or 500.
-	if hasImages && !active.has(withoutImages) && failed.kind != overflow && failed.mentions("image", "vision", "multimodal") {
-		return withoutImages
+// Adapt implements wire.Exchange.
+func (x *chatExchange) Adapt(failed *wire.Failure) string {
+	refusedFor := func(phrases ...string) bool {
+		return (failed.Kind == wire.Refused || failed.Kind == wire.NeedsResponses) && failed.Mentions(phrases...)
 	}
-	if failed.kind != refused && failed.kind != needsResponses {
-		return 0
-	}
-	for _, candidate := range []struct {
+	options, tools := &x.endpoint.Options, len(x.request.Tools)
+	for _, remedy := range []struct {
 		quirk   quirks
 		applies bool
+		change  string
 	}{
-		{completionTokens, m.options.MaxOutputTokens > 0 && failed.mentions("max_completion_tokens")},
-		{withoutTemperature, m.options.Temperature != nil && failed.mentions("temperature")},
-		{withoutStreamOptions, failed.mentions("stream_options")},
-		{assistantAfterTool, failed.mentions("after role 'tool'")},
-		{toolsWithoutReasoning, m.options.ReasoningEffort == "" && len(request.Tools) > 0 && failed.mentions("reasoning_effort")},
-		{cappedTools, len(request.Tools) > maxTools && failed.kind == refused && failed.mentions("tools", "functions", "128")},
+		{withoutImages, wire.RefusedImages(failed, x.request), "images are left out"},
+		{withoutToolChoice, x.request.MustCall != "" && (failed.Kind == wire.NotCalled || refusedFor("tool_choice")), "a forced call is asked for in words"},
+		{completionTokens, x.endpoint.OutputLimit(x.request) > 0 && refusedFor("max_completion_tokens"), "max_completion_tokens replaces max_tokens"},
+		{withoutTemperature, options.Temperature != nil && refusedFor("temperature"), "model.temperature is left out"},
+		{withoutStreamOptions, refusedFor("stream_options"), "token usage is not asked for"},
+		{assistantAfterTool, refusedFor("after role 'tool'"), "an assistant message separates tool results from user messages"},
+		{toolsWithoutReasoning, options.ReasoningEffort == "" && tools > 0 && refusedFor("reasoning_effort"), "reasoning is off when tools are offered"},
+		{cappedTools, tools > wire.MaxTools && failed.Kind == wire.Refused && failed.Mentions("tools", "functions", "128"), "at most 128 tools are offered"},
 	} {
-		if candidate.applies && !active.has(candidate.quirk) {
-			return candidate.quirk
+		if remedy.applies && !x.active.has(remedy.quirk) {
+			x.active |= remedy.quirk
+			x.quirks.Or(uint32(remedy.quirk &^ (withoutImages | withoutToolChoice)))
+			return remedy.change
 		}
 	}
-	return 0
+	return ""
 }

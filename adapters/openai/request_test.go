@@ -77,7 +77,7 @@ func TestSettingsSuitTheProvider(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		got := model.appendSettings(nil, quirks(model.quirks.Load()), true)
+		got := model.chat(hello).appendSettings(nil, true)
 		if string(got) != `,"stream":true,"stream_options":{"include_usage":true}`+c.want {
 			t.Errorf("%s: got %s", name, got)
 		}
@@ -181,5 +181,26 @@ func TestProviderFieldsGoBackUnchangedAndOnlyToTheirOrigin(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestAForcedCallIsAskedForInWordsIfToolChoiceIsIgnored(t *testing.T) {
+	server := serve(t, ok, openaitest.Reply{Calls: []openaitest.Call{{Name: "s__b"}}})
+	request := withTools(tool("s", "a", ""), tool("s", "b", ""))
+	request.MustCall, request.MaxOutputTokens = "s__b", 5
+	if reply := ask(t, connect(t, server, Options{MaxOutputTokens: 9}), request); len(reply.Calls) != 1 {
+		t.Errorf("got %+v", reply)
+	}
+	for i, want := range []string{`[5,"s__b",2]`, `[5,1]`} {
+		if got := gjson.GetBytes(wantRequests(t, server, 2)[i].Body, "[max_tokens,tool_choice.function.name,tools.#]").Raw; got != want {
+			t.Errorf("request %d has %s, want %s", i, got, want)
+		}
+	}
+}
+
+func TestUsageIsEstimatedWhenNoneComes(t *testing.T) {
+	reply := ask(t, connect(t, serve(t, raw(delta(`{"content":"ok"}`), finish("stop"))), Options{}), hello)
+	if reply.Usage.Input == 0 || reply.Usage.Output == 0 {
+		t.Errorf("got %+v", reply.Usage)
 	}
 }

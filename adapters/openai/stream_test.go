@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/countersign/countersign/adapters/models/wire"
 	"github.com/countersign/countersign/adapters/openai/openaitest"
 	"github.com/countersign/countersign/agent"
 )
@@ -25,7 +26,7 @@ func TestTextArrivesBeforeTheStreamEnds(t *testing.T) {
 			close(gate)
 		}
 	})
-	if want := (agent.Reply{Text: "a🙂\"b", Usage: agent.Usage{Input: 100, CachedInput: 64, Output: 7}}); err != nil || !reflect.DeepEqual(reply, want) {
+	if want := (agent.Reply{Text: "a🙂\"b", Model: "test-model", Usage: agent.Usage{Input: 100, CachedInput: 64, Output: 7}}); err != nil || !reflect.DeepEqual(reply, want) {
 		t.Fatalf("got %+v, %v", reply, err)
 	}
 	if want := []string{"a", "a🙂", "a🙂\"", "a🙂\"b"}; !slices.Equal(seen, want) {
@@ -127,7 +128,7 @@ func TestAnIncompleteReplyIsNeverReturned(t *testing.T) {
 		"a web page":             {openaitest.Reply{Status: 200, Body: "<html>", Header: http.Header{"Content-Type": {"text/html"}}}, "base_url", 1},
 		"too much text":          {raw(megabyte, megabyte, megabyte, finish("stop")), "too large", 1},
 		"an endless line":        {raw("data: " + strings.Repeat("x", 5<<20)), "too large", 1},
-		"too many calls":         {openaitest.Reply{Calls: slices.Repeat(calls, maxCalls+1)}, "too large", 1},
+		"too many calls":         {openaitest.Reply{Calls: slices.Repeat(calls, wire.MaxCalls+1)}, "too large", 1},
 	} {
 		t.Run(name, func(t *testing.T) {
 			server := serve(t, c.reply)

@@ -7,9 +7,13 @@ import (
 	"strings"
 	"testing"
 	"time"
+	"weak"
 
+	"github.com/countersign/countersign/adapters/models/wire"
 	"github.com/countersign/countersign/agent"
 )
+
+const maxSchemaBytes = 64 << 10
 
 func withTools(tools ...*agent.Tool) agent.Request {
 	return agent.Request{Messages: hello.Messages, Tools: tools}
@@ -58,8 +62,8 @@ func TestGeminiGetsNoTypeListsOrAdditionalProperties(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	got := model.tools.get(tool("s", "t", `{"properties":{"a":{"type":["null","object"]}},"additionalProperties":false}`)).function
-	if !strings.HasSuffix(got, `{"properties":{"a":{"type":"object","properties":{}}},"type":"object"}}`) {
+	got := string(model.chat(withTools(tool("s", "t", `{"properties":{"a":{"type":["null","object"]}},"additionalProperties":false}`))).encode())
+	if !strings.Contains(got, `{"properties":{"a":{"type":"object","properties":{}}},"type":"object"}}`) {
 		t.Errorf("got %s", got)
 	}
 }
@@ -73,9 +77,10 @@ func TestReferencesThatMultiplyAreCutShort(t *testing.T) {
 		}
 		definitions = append(definitions, fmt.Sprintf(`"d%d":{"type":"object","properties":{%s}}`, level, strings.Join(properties, ",")))
 	}
-	got, err := portableSchema(`{"$ref":"#/$defs/d0","$defs":{`+strings.Join(definitions, ",")+`}}`, false)
-	if err != nil || len(got) > maxSchemaBytes || !strings.Contains(got, `"p9"`) {
-		t.Errorf("got %d bytes, %v", len(got), err)
+	schema := `{"$ref":"#/$defs/d0","$defs":{` + strings.Join(definitions, ",") + `}}`
+	got := string(connect(t, serve(t, ok), Options{}).chat(withTools(tool("s", "t", schema))).encode())
+	if len(got) > maxSchemaBytes || !strings.Contains(got, `"p9"`) {
+		t.Errorf("got %d bytes", len(got))
 	}
 }
 
@@ -111,7 +116,7 @@ func TestTooManyToolsAreTakenFromTheLargestServer(t *testing.T) {
 	ask(t, model, withTools(tools...))
 	ask(t, model, withTools(tools...))
 	names := wantRequests(t, server, 3)[2].ToolNames()
-	if len(names) != maxTools || !slices.Equal(names[125:], []string{"big__t125", "small__a", "small__b"}) {
+	if len(names) != wire.MaxTools || !slices.Equal(names[125:], []string{"big__t125", "small__a", "small__b"}) {
 		t.Errorf("offered %q", names)
 	}
 	if strings.Count(logged.String(), "big.t149") != 1 {
@@ -120,21 +125,16 @@ func TestTooManyToolsAreTakenFromTheLargestServer(t *testing.T) {
 }
 
 func TestTheCacheForgetsToolsThatAreGone(t *testing.T) {
-	model := connect(t, serve(t, ok), Options{})
+	cache := connect(t, serve(t, ok), Options{}).endpoint.Tools
+	repaired := func(tool *agent.Tool) *wire.Tool { return cache.Offer([]*agent.Tool{tool}, false)[0] }
 	kept := tool("s", "kept", "")
-	ask(t, model, withTools(kept, tool("s", "gone", "")))
-	first := model.tools.get(kept)
-	for deadline, entries := time.Now().Add(time.Minute), 0; entries != 1; {
+	first, gone := repaired(kept), weak.Make(repaired(tool("s", "gone", "")))
+	for deadline := time.Now().Add(time.Minute); gone.Value() != nil; runtime.GC() {
 		if time.Now().After(deadline) {
-			t.Fatalf("the cache still has %d entries", entries)
-		}
-		runtime.GC()
-		entries = 0
-		for range model.tools.entries.Range {
-			entries++
+			t.Fatal("the cache still has the tool")
 		}
 	}
-	if model.tools.get(kept) != first {
+	if repaired(kept) != first {
 		t.Error("a tool in use was repaired again")
 	}
 }

@@ -139,7 +139,7 @@ func (s *Server) stream(w http.ResponseWriter, request *Request, reply Reply) {
 	}
 	switch reply.End {
 	case Finish:
-		_, _ = io.WriteString(w, closing)
+		_, _ = io.WriteString(w, closing) //nolint:gosec // an event stream of a fake, not a page
 	case Stall:
 		await[struct{}](s, request, nil)
 	case Cut:
