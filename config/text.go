@@ -15,7 +15,7 @@ const maxFileBytes = 1 << 20
 
 // ReadText reads UTF-8, or UTF-16 that has a byte-order mark, with any line ends.
 func ReadText(path string) (string, error) {
-	file, err := os.Open(path) //nolint:gosec // the operator named the file
+	file, err := os.Open(path)
 	if err != nil {
 		return "", err
 	}
