@@ -17,6 +17,7 @@ import (
 	"github.com/countersign/countersign/agent"
 	"github.com/countersign/countersign/agent/policy"
 	"github.com/countersign/countersign/bot"
+	"github.com/countersign/countersign/bot/backup"
 	"github.com/countersign/countersign/secret"
 )
 
@@ -31,14 +32,21 @@ func (f modelFunc) Stream(ctx context.Context, request agent.Request, onText fun
 	return f(ctx, request, onText)
 }
 
+type store interface {
+	bot.Store
+	backup.Store
+}
+
 // harness outlives the bots that it starts.
 type harness struct {
 	*testing.T
-	store        *sqlite.Store
+	store        store
 	model        modelFunc
 	config       policy.Config
 	schedules    []bot.Schedule
 	everyoneLeft atomic.Bool
+	// changed, if set, is told of each post and edit, for tests on the real clock.
+	changed chan struct{}
 	// traffic counts the bytes of state and transcript that go to and from the store.
 	traffic atomic.Int64
 	// refuse and onRun, if set, see each post and each tool call.
@@ -81,10 +89,10 @@ type life struct {
 	bot.Store
 	*harness
 	// fuse counts down the steps until the crash.
-	fuse     atomic.Int64
-	receiver bot.Receiver
-	cancel   context.CancelFunc
-	ended    chan struct{}
+	fuse             atomic.Int64
+	receiver         bot.Receiver
+	cancel           context.CancelFunc
+	listening, ended chan struct{}
 }
 
 var errCrashed = errors.New("crashed")
@@ -92,7 +100,7 @@ var errCrashed = errors.New("crashed")
 func (h *harness) start() {
 	h.stop()
 	ctx, cancel := context.WithCancel(h.Context())
-	l := &life{Store: h.store, harness: h, cancel: cancel, ended: make(chan struct{})}
+	l := &life{Store: h.store, harness: h, cancel: cancel, listening: make(chan struct{}), ended: make(chan struct{})}
 	l.fuse.Store(1 << 60)
 	tools := agent.NewRegistry()
 	rules, err := policy.Compile(h.config, []string{"shop"})
@@ -110,7 +118,9 @@ func (h *harness) start() {
 		}
 	}()
 	h.now = l
-	synctest.Wait()
+	if <-l.listening; h.changed == nil {
+		synctest.Wait()
+	}
 }
 
 func (h *harness) stop() {
@@ -161,6 +171,10 @@ func (l *life) step(do func() error) error {
 		return errCrashed
 	}
 	err := do()
+	select {
+	case l.changed <- struct{}{}:
+	default:
+	}
 	if l.fuse.Add(-1) < 0 {
 		return errCrashed
 	}
@@ -206,6 +220,7 @@ func (*life) Traits() bot.Traits {
 
 func (l *life) Run(ctx context.Context, receiver bot.Receiver) error {
 	l.receiver = receiver
+	close(l.listening)
 	<-ctx.Done()
 	return nil
 }
