@@ -3,6 +3,7 @@ package e2e
 import (
 	"context"
 	"encoding/json"
+	"io"
 	"net/http"
 	"os"
 	"os/exec"
@@ -158,25 +159,43 @@ func TestInitFromAScriptFailsOnWhatIsWrong(t *testing.T) {
 	}
 }
 
-func TestInterruptedInitGoesOnWhereItStopped(t *testing.T) {
-	w := newNewcomer(t, setup{})
-	w.unsetEnv("TOKEN")
-	command := exec.CommandContext(w.ctx, binary, "init", "--platform", "slack")
+// startInit gives init some answers, and returns once it shows a prompt.
+func (w *world) startInit(prompt, answers string) (*exec.Cmd, io.Closer) {
+	command := exec.CommandContext(w.ctx, binary, "init", "--platform", w.chat.Name())
 	command.Dir, command.Env = w.dir, rig.CleanEnv(w.env...)
 	in, err := command.StdinPipe()
 	w.must(err)
 	out, err := command.StdoutPipe()
 	w.must(err)
 	w.must(command.Start())
-	_, err = in.Write([]byte(slacktest.BotToken + "\n"))
+	_, err = io.WriteString(in, answers)
 	w.must(err)
-	for shown, piece := "", make([]byte, 4096); !strings.Contains(shown, "App token,"); {
+	for shown, piece := "", make([]byte, 4096); !strings.Contains(shown, prompt); {
 		n, err := out.Read(piece)
 		w.must(err)
 		shown += string(piece[:n])
 	}
+	return command, in
+}
+
+func TestInitWaitsForANewDiscordBotToBeInvited(t *testing.T) {
+	w := newNewcomer(t, setup{platform: "discord"})
+	w.unsetEnv("GUILDS")
+	discord := w.chat.(*rig.Discord)
+	discord.KickBot(discordtest.GuildID)
+	command, in := w.startInit("Press Enter once", "")
+	guild := discord.AddGuild()
+	w.must(in.Close())
+	w.must(command.Wait())
+	w.expectIn(w.fileText(".env"), "DISCORD_GUILDS='"+guild+"'")
+}
+
+func TestInterruptedInitGoesOnWhereItStopped(t *testing.T) {
+	w := newNewcomer(t, setup{})
+	w.unsetEnv("TOKEN")
+	command, _ := w.startInit("App token,", slacktest.BotToken+"\n")
 	w.must(command.Process.Signal(os.Interrupt))
-	err = command.Wait()
+	err := command.Wait()
 	if files, _ := os.ReadDir(w.dir); err == nil || len(files) != 1 {
 		t.Errorf("it ended with %v, and left %v", err, files)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/bwmarrin/discordgo"
 
@@ -45,14 +46,13 @@ func (l *listener) command(ctx context.Context, i *interaction, place agent.Plac
 	if !slices.ContainsFunc(bot.Commands, func(c bot.Command) bool { return c.Name == i.Data.Name }) {
 		return privately("This bot has no such command. Try `/help`."), nil
 	}
-	name := "!" + i.Data.Name
-	text := name
+	words := []string{"!" + i.Data.Name}
 	for _, option := range i.Data.Options {
 		if value, isText := option.Value.(string); isText {
-			text += " " + value
+			words = append(words, value)
 		}
 	}
-	return privately("Sent `" + name + "`."), l.receiver.Message(ctx, bot.Incoming{
-		ID: bot.MessageID(i.ID), Place: place, From: personID(i.userID()), Text: text, Addressed: true,
+	return privately("Sent `" + words[0] + "`."), l.receiver.Message(ctx, bot.Incoming{
+		ID: bot.MessageID(i.ID), Place: place, From: personID(i.userID()), Text: strings.Join(words, " "), Addressed: true,
 	})
 }

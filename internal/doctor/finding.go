@@ -33,6 +33,7 @@ type check string
 func (c check) ok(format string, args ...any) Finding {
 	return Finding{Check: string(c), Status: OK, Detail: fmt.Sprintf(format, args...)}
 }
+
 func (c check) skip(why string) Finding {
 	return Finding{Check: string(c), Status: Skipped, Detail: why}
 }

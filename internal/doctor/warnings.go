@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"slices"
+	"strings"
 	"sync"
 )
 
@@ -19,13 +20,13 @@ func (w *warnings) WithAttrs([]slog.Attr) slog.Handler             { return w }
 func (w *warnings) WithGroup(string) slog.Handler                  { return w }
 
 func (w *warnings) Handle(_ context.Context, record slog.Record) error {
-	text := record.Message
+	parts := []string{record.Message}
 	for attr := range record.Attrs {
-		text += ": " + attr.Value.String()
+		parts = append(parts, attr.Value.String())
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.texts = append(w.texts, text)
+	w.texts = append(w.texts, strings.Join(parts, ": "))
 	return nil
 }
 

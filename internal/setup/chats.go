@@ -164,6 +164,9 @@ func (s *session) setUpDiscord(known config.Discord) error {
 	if err != nil {
 		return err
 	}
+	if err := s.invite(p); err != nil {
+		return err
+	}
 	err = s.awaitHealthy(func(ctx context.Context, _ *config.Config) ([]doctor.Finding, error) {
 		return doctor.CheckDiscord(ctx, p), nil
 	})
@@ -173,8 +176,17 @@ func (s *session) setUpDiscord(known config.Discord) error {
 	if err != nil {
 		return err
 	}
-	s.say("To add it to a server, open %s", p.InviteURL())
 	return s.keep("DISCORD_GUILDS")
+}
+
+// invite waits for a new bot, for which being in no server is not yet a mistake.
+func (s *session) invite(p *discord.Platform) error {
+	s.say("\nThis link adds the bot to your server:\n\n%s\n", p.InviteURL())
+	installed, err := p.Inspect(s.ctx)
+	if err != nil || len(installed.Guilds) > 0 {
+		return err
+	}
+	return s.awaitFix()
 }
 
 func (s *session) chooseGuilds(p *discord.Platform) error {

@@ -20,7 +20,7 @@ func (s *session) dotenvPath() string { return filepath.Join(filepath.Dir(s.Path
 // stays as it is.
 func (s *session) keep(names ...string) error {
 	path := s.dotenvPath()
-	data, err := os.ReadFile(path) //nolint:gosec // it is beside the file that the operator named
+	data, err := os.ReadFile(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	} else if !utf8.Valid(data) {

@@ -62,7 +62,7 @@ func (s *session) writeFiles() error {
 
 func (s *session) writeSchema() error {
 	path := filepath.Join(filepath.Dir(s.Path), schemaName)
-	if old, err := os.ReadFile(path); err == nil && !bytes.Equal(old, s.Schema) { //nolint:gosec // beside the operator's file
+	if old, err := os.ReadFile(path); err == nil && !bytes.Equal(old, s.Schema) {
 		if err := s.mayReplace(path + " is not this version's"); err != nil {
 			return err
 		}

@@ -55,7 +55,7 @@ func (s *session) askModel(model *config.Model) error {
 		// A key goes only to the endpoint that it was given for.
 		model.BaseURL, model.APIKey, s.answers[baseURLVariable] = baseURL, "", baseURL
 	}
-	if model.APIKey, err = s.askSecret("API key", model.APIKey); err != nil {
+	if model.APIKey, err = s.askSecret("API key, if it needs one", model.APIKey); err != nil {
 		return err
 	}
 	s.answers[keyVariable(baseURL)] = model.APIKey
@@ -65,6 +65,7 @@ func (s *session) askModel(model *config.Model) error {
 
 // checkModel lets a model that only chats pass with a warning, since one missed call does not prove much.
 func (s *session) checkModel(ctx context.Context, c *config.Config) error {
+	s.say("Asking the model...")
 	finding, answered := doctor.CheckModel(ctx, s.Parts, c, c.Model.Endpoint)
 	if answered && finding.Status == doctor.Failed {
 		finding.Status = doctor.Warning

@@ -190,6 +190,14 @@ func (s *Server) addGuild(id string) string {
 	return g.id
 }
 
+// KickBot takes the bot out of a server, which it can then no longer look up.
+func (s *Server) KickBot(guildID string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.dispatch(must(s.guilds, guildID), "GUILD_DELETE", object{"id": guildID})
+	delete(s.guilds, guildID)
+}
+
 // GuildOwner is the person who owns a server.
 func (s *Server) GuildOwner(guildID string) string {
 	s.mu.Lock()
