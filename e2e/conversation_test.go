@@ -5,10 +5,13 @@ import (
 	"fmt"
 	"image"
 	"image/png"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/countersign/countersign/adapters/discord/discordtest"
 	"github.com/countersign/countersign/adapters/slack/slacktest"
 	"github.com/countersign/countersign/internal/rig"
 )
@@ -199,6 +202,54 @@ func TestHomeTabListsWhatWaitsForMe(t *testing.T) {
 		w.must(err)
 		if got := [2]bool{strings.Contains(home.Text, "$1500"), strings.Contains(home.Text, "$2500")}; got != want {
 			t.Errorf("%s sees %q", person, home.Text)
+		}
+	}
+}
+
+func TestEveryMessageIsAnsweredOnceThroughDiscordsGatewayFaults(t *testing.T) {
+	w := newWorld(t, setup{platform: "discord", store: "redis", chat: rig.ChatOptions{Heartbeat: 500 * time.Millisecond}})
+	w.serve()
+	discord := w.chat.(*rig.Discord)
+	var threads []rig.Thread
+	for _, fault := range []func(){
+		discord.DropSockets,
+		func() { discord.FailLogins(discordtest.ReconnectBeforeReady); discord.RequestReconnect() },
+		discord.InvalidateSessions,
+		discord.SilenceSockets,
+	} {
+		fault()
+		threads = append(threads, w.ask("through"))
+		w.see(threads[len(threads)-1], "through. The end.")
+	}
+	unparsable := discord.Send(discordtest.Post{From: w.ana, Channel: w.channel, Text: discordtest.BotMention + " through", Display: "a newer component"})
+	for _, thread := range append(threads, discord.Channel(unparsable.ID)) {
+		w.see(thread, "The end.")
+		w.settle(thread)
+		w.expectShown(thread, "You said: through", 1)
+	}
+}
+
+func TestSlackEventsOverHTTPWorkAndForgedOnesAreRefused(t *testing.T) {
+	w := newWorld(t, setup{})
+	w.env = append(w.env, "SLACK_APP_TOKEN=", "SLACK_SIGNING_SECRET="+slacktest.SigningSecret)
+	address, err := w.serve().WaitOutput(w.ctx, `address=(\S+)`)
+	w.must(err)
+	endpoint := "http://" + address[1] + "/slack/events"
+	w.chat.(*rig.Slack).SendEventsTo(endpoint)
+	thread := w.ask("call write_note {}")
+	w.click(thread, w.ana, w.card(thread, "Approve", ""), "Approve")
+	w.see(thread, "Results: write_note did")
+
+	body := []byte(`{"type":"event_callback","event":{"type":"app_mention","user":"` + w.ana + `","channel":"` + w.channel + `","ts":"1.1","text":"forged"}}`)
+	for name, header := range map[string]http.Header{
+		"unsigned": {}, "signed for another body": slacktest.Sign([]byte("{}"), time.Now()), "replayed later": slacktest.Sign(body, time.Now().Add(-10*time.Minute)),
+	} {
+		request, _ := http.NewRequest(http.MethodPost, endpoint, bytes.NewReader(body))
+		request.Header = header
+		response, err := http.DefaultClient.Do(request)
+		w.must(err)
+		if response.Body.Close(); response.StatusCode != http.StatusUnauthorized {
+			t.Errorf("an event that was %s got %s", name, response.Status)
 		}
 	}
 }

@@ -176,8 +176,14 @@ commands:
 	w.see(thread, "Results:")
 	w.expectCalls("write_note", `{"text":"Note: a\",\"purge\":\"yes","copies":2}`)
 	w.see(w.ask("Where is order 42, please?"), `read_note did {"order":"42"}`)
-	w.see(w.ask("please contact sales"), "The end.")
-	w.expectIn(string(w.lastRequest().Body), `"tool_choice":{"type":"function","function":{"name":"shop__issue_refund"}}`)
+
+	w.useModel(func(request *openaitest.Request) openaitest.Reply {
+		if strings.Contains(string(request.Body), `"tool_choice":{"type":"function","function":{"name":"shop__issue_refund"}}`) {
+			return openaitest.Reply{Calls: []openaitest.Call{{Name: "shop__issue_refund", Arguments: "{}"}}}
+		}
+		return openaitest.Reply{Text: "I am not in the mood."}
+	})
+	w.card(w.ask("please contact sales"), "Approve", "shop.issue_refund")
 }
 
 func TestSchedulesAreApprovedListedAndCancelled(t *testing.T) {

@@ -24,6 +24,7 @@ import (
 
 type options struct {
 	platform, store string
+	overHTTP        bool
 	scale           float64
 	// config is added to the countersign.yaml.
 	config string
@@ -46,6 +47,7 @@ func run() error {
 	var o options
 	flag.StringVar(&o.platform, "platform", "slack", "slack or discord")
 	flag.StringVar(&o.store, "store", "redis", "redis or sqlite")
+	flag.BoolVar(&o.overHTTP, "http", false, "send Slack's events as signed HTTP requests, not by Socket Mode")
 	flag.Float64Var(&o.scale, "scale", 1, "multiplies the number of turns and threads")
 	flag.StringVar(&o.config, "config", "", "YAML to add to countersign.yaml")
 	only := flag.String("only", strings.Join(workloadNames(true), ","), "workloads to run, from: "+strings.Join(workloadNames(false), ", "))
@@ -83,7 +85,7 @@ func run() error {
 }
 
 func measure(ctx context.Context, o options, w workload, command []string) ([]figure, error) {
-	ctx, cancel := context.WithTimeout(ctx, time.Duration(max(o.scale, 1)*float64(10*time.Minute)))
+	ctx, cancel := context.WithTimeout(ctx, time.Duration(max(o.scale, 1)*float64(30*time.Minute)))
 	defer cancel()
 	r, err := newRun(ctx, o, command)
 	if err != nil {

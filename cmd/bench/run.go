@@ -15,6 +15,7 @@ import (
 	"github.com/countersign/countersign/adapters/mcp/mcptest"
 	"github.com/countersign/countersign/adapters/openai/openaitest"
 	"github.com/countersign/countersign/adapters/redis/redistest"
+	"github.com/countersign/countersign/adapters/slack/slacktest"
 	"github.com/countersign/countersign/internal/rig"
 )
 
@@ -50,10 +51,13 @@ func newRun(ctx context.Context, o options, command []string) (r *benchRun, err 
 		r.people = append(r.people, r.chat.AddPerson(fmt.Sprint("Person ", i)))
 		r.channels = append(r.channels, r.chat.AddChannel(fmt.Sprint("room-", i)))
 	}
-	r.model = openaitest.Start(r.reply, openaitest.Options{})
+	r.model = openaitest.Start(r.reply, openaitest.Options{AnyNumberOfTools: true})
 	r.tools = mcptest.Start(baseTools...)
 	r.env = append(r.chat.Env(), "OPENAI_BASE_URL="+r.model.URL, "OPENAI_API_KEY=bench-key", "OPENAI_MODEL=bench",
 		"RIG_MCP_URL="+r.tools.URL, "COUNTERSIGN_LISTEN=127.0.0.1:0")
+	if o.overHTTP {
+		r.env = append(r.env, "SLACK_APP_TOKEN=", "SLACK_SIGNING_SECRET="+slacktest.SigningSecret)
+	}
 	if r.dir, err = os.MkdirTemp("", "countersign-bench"); err == nil {
 		// The limit on turns is out of reach, not off, so that checking it is paid for.
 		config := "limits: {turns_per_minute: 1000000}\nmcpServers:\n  rig: {url: \"${RIG_MCP_URL}\"}\n" + o.config
@@ -84,6 +88,13 @@ func (r *benchRun) start() (err error) {
 		case <-ctx.Done():
 		}
 	}()
+	if slack, ok := r.chat.(*rig.Slack); ok && r.overHTTP {
+		address, err := r.bot.WaitOutput(ctx, `(?s)address=(\S+).*msg=ready`)
+		if err == nil {
+			slack.SendEventsTo("http://" + address[1] + "/slack/events")
+		}
+		return err
+	}
 	if err := r.chat.WaitConnected(ctx, 1); err != nil {
 		return fmt.Errorf("the bot did not connect: %s", r.bot.Output())
 	}
@@ -129,8 +140,12 @@ func (r *benchRun) answered(ctx context.Context, t turn) (rig.Message, error) {
 		return message, fmt.Errorf("turn %s: %w", t.id, err)
 	}
 	messages, _ := t.thread.Wait(ctx, func([]rig.Message) bool { return true })
-	if shown := rig.Transcript(messages); strings.Count(shown, "Answer "+t.id+":") != 1 {
-		return message, fmt.Errorf("turn %s was answered more than once:\n%s", t.id, shown)
+	count := 0
+	for _, shown := range messages {
+		count += strings.Count(shown.Text, "Answer "+t.id+":")
+	}
+	if count != 1 {
+		return message, fmt.Errorf("turn %s was answered more than once:\n%s", t.id, rig.Transcript(messages))
 	}
 	return message, nil
 }

@@ -31,6 +31,9 @@ var workloads = []workload{
 	{name: "idle", run: idleMemory},
 	{name: "crash", run: crash},
 	{name: "waiting", run: manyWaiting, slow: true},
+	{name: "long-thread", run: longThread, slow: true},
+	{name: "big-results", prepare: offerBigResults, run: bigResults, slow: true},
+	{name: "soak", run: soak, slow: true},
 }
 
 func workloadNames(usualOnly bool) (names []string) {
@@ -97,15 +100,19 @@ func cpuPerTurn(r *benchRun) ([]figure, error) {
 	}, errors.Join(err, readErr)
 }
 
+func (r *benchRun) medianAnswer(count int, task task) (float64, error) {
+	return median(count, func() (time.Duration, error) {
+		t := r.ask(task)
+		message, err := r.answered(r.ctx, t)
+		return message.Changed.Sub(t.asked), err
+	})
+}
+
 func latency(r *benchRun) ([]figure, error) {
 	if err := r.warmUp(); err != nil {
 		return nil, err
 	}
-	p50, err := median(r.scaled(500), func() (time.Duration, error) {
-		t := r.ask(task{})
-		message, err := r.answered(r.ctx, t)
-		return message.Changed.Sub(t.asked), err
-	})
+	p50, err := r.medianAnswer(r.scaled(500), task{})
 	return []figure{{"Mention to answer, p50 (ms)", p50}}, err
 }
 

@@ -104,6 +104,8 @@ type ChatOptions struct {
 	// RateLimits enforces the documented limits, on a clock that runs Speed times as fast.
 	RateLimits bool
 	Speed      float64
+	// Heartbeat, if set, is the interval of Discord's gateway.
+	Heartbeat time.Duration
 }
 
 func (o ChatOptions) minute() time.Duration {

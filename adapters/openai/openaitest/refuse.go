@@ -15,7 +15,7 @@ const maxTools = 128
 var toolName = regexp.MustCompile(`^[a-zA-Z0-9_-]{1,64}$`)
 
 // check refuses what at least one major provider refuses.
-func (r *Request) check() error {
+func (r *Request) check(options Options) error {
 	switch {
 	case r.Model == "":
 		return errors.New("you must provide a model parameter")
@@ -23,7 +23,7 @@ func (r *Request) check() error {
 		return errors.New("'messages' is empty")
 	case r.Tools != nil && len(r.Tools) == 0:
 		return errors.New("'tools' is an empty array")
-	case len(r.Tools) > maxTools:
+	case len(r.Tools) > maxTools && !options.AnyNumberOfTools:
 		return fmt.Errorf("'tools': array too long, the maximum length is %d", maxTools)
 	}
 	return errors.Join(checkHistory(r.Messages), checkTools(r.Tools))

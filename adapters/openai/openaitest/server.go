@@ -29,6 +29,8 @@ type Options struct {
 	APIKey string
 	// Record keeps every request for Requests.
 	Record bool
+	// AnyNumberOfTools lifts OpenAI's limit of 128, which other providers do not have.
+	AnyNumberOfTools bool
 }
 
 // Server is a fake provider on a loopback port.
@@ -115,7 +117,7 @@ func (s *Server) answer(r *http.Request, request *Request) Reply {
 	}
 	refusal := json.Unmarshal(request.Body, request)
 	if refusal == nil {
-		refusal = request.check()
+		refusal = request.check(s.options)
 	}
 	s.record(request, refusal)
 	if refusal != nil {

@@ -1,0 +1,91 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/countersign/countersign/adapters/mcp/mcptest"
+)
+
+// These workloads show how cost grows with size and with time.
+
+// longThread compares the first and the last hundred of 1,000 turns in one thread.
+func longThread(r *benchRun) ([]figure, error) {
+	if err := r.warmUp(); err != nil {
+		return nil, err
+	}
+	const window = 100
+	t := r.ask(task{})
+	var spent []time.Duration
+	for turn := range max(r.scaled(1000), 2*window) {
+		if _, err := r.answered(r.ctx, t); err != nil {
+			return nil, err
+		}
+		bot, store, err := r.cpu()
+		if err != nil {
+			return nil, err
+		}
+		spent = append(spent, bot+store)
+		t.id = fmt.Sprint("t", turn+r.scaled(1_000_000))
+		t.thread.Mention(t.person, task{}.message(t.id))
+	}
+	last := len(spent) - 1
+	return []figure{
+		{"One long thread: CPU per turn, first 100 turns (ms)", milliseconds(spent[window]-spent[0]) / window},
+		{"  last 100 turns (ms)", milliseconds(spent[last]-spent[last-window]) / window},
+	}, nil
+}
+
+var resultSizes = []int{30_000, 300_000, 3_000_000}
+
+func offerBigResults(r *benchRun) {
+	tools := slices.Clone(baseTools)
+	for _, size := range resultSizes {
+		result := strings.Repeat("{\"id\": 1, \"é\": 2}\n", size/20)
+		tools = append(tools, mcptest.Tool{
+			Name: fmt.Sprintf("dump_%d_bytes", size), ReadOnly: true,
+			Handler: func(context.Context, mcptest.Call) (string, error) { return result, nil },
+		})
+	}
+	r.tools.SetTools(tools...)
+}
+
+func bigResults(r *benchRun) (figures []figure, err error) {
+	for _, size := range resultSizes {
+		p50, err := r.medianAnswer(r.scaled(30), task{tool: fmt.Sprintf("dump_%d_bytes", size)})
+		if err != nil {
+			return nil, err
+		}
+		figures = append(figures, figure{fmt.Sprintf("Mention to answer with a %d kB result, p50 (ms)", size/1000), p50})
+	}
+	return figures, nil
+}
+
+// soak runs 20 quick turns, a streamed one and an approval each second for 20 minutes.
+func soak(r *benchRun) (figures []figure, err error) {
+	const samples = 5
+	seconds, tick := r.scaled(20*60), time.NewTicker(time.Second)
+	defer tick.Stop()
+	for second := 1; second <= seconds && err == nil; second++ {
+		streamed := r.ask(task{lasts: 300 * time.Millisecond})
+		t, card, askErr := r.askForApproval(r.ctx)
+		if askErr != nil {
+			return nil, askErr
+		}
+		err = errors.Join(t.thread.Click(r.ctx, t.person, card, "Approve"), r.repeat(20, 4, task{tool: readTool}))
+		for _, t := range []turn{streamed, t} {
+			_, answerErr := r.answered(r.ctx, t)
+			err = errors.Join(err, answerErr)
+		}
+		if <-tick.C; second%max(seconds/samples, 1) == 0 {
+			own, readErr := r.megabytes(residentOwn)
+			figures = append(figures, figure{fmt.Sprintf("Soak: memory without the program's file after %s (MB)", time.Duration(second)*time.Second), own})
+			err = errors.Join(err, readErr)
+		}
+	}
+	return figures, err
+}
