@@ -111,10 +111,7 @@ func (p *provider) connect(o Options) error {
 		}
 		p.adapter, p.close = func(name string) agent.Model { return model.WithModel(name) }, model.Close
 	case options.API == "", options.API == wire.Chat, options.API == wire.Responses:
-		model, err := openai.New(openai.Options{
-			Model: o.Name, BaseURL: o.BaseURL, APIKey: o.APIKey, MaxOutputTokens: o.MaxOutputTokens, Temperature: o.Temperature,
-			ReasoningEffort: o.ReasoningEffort, IdleTimeout: o.IdleTimeout, Log: p.log,
-		})
+		model, err := openai.New(options)
 		if err != nil {
 			return err
 		}

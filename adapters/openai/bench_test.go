@@ -38,7 +38,7 @@ func BenchmarkEncode128ToolsAnd40Messages(b *testing.B) {
 	}
 	b.ReportAllocs()
 	for b.Loop() {
-		model.chat(request).encode()
+		model.begin(request).encodeChat()
 	}
 }
 

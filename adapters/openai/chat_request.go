@@ -2,24 +2,25 @@ package openai
 
 import (
 	"cmp"
-	"strconv"
+	"slices"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/countersign/countersign/adapters/models/wire"
 	"github.com/countersign/countersign/agent"
 )
 
-// encode gives the same bytes for the same request, and puts the part that grows last.
-func (x *chatExchange) encode() []byte {
-	request, capped := x.request, x.active.has(cappedTools)
-	// The cap on tools could leave out the very one that is forced.
-	if x.active.has(withoutToolChoice) || (capped && len(request.Tools) > wire.MaxTools) {
-		request = wire.AskForCall(request)
+// skipSignature is the value that Google documents for a call which Gemini did not make.
+const skipSignature = `{"extra_content":{"google":{"thought_signature":"skip_thought_signature_validator"}}}`
+
+// encodeChat gives the same bytes for the same request, and puts the part that grows last.
+func (x *exchange) encodeChat() []byte {
+	request, tools := x.shaped()
+	if x.active.has(mergedUsers) {
+		request.Messages = wire.MergeUsers(request.Messages)
 	}
-	if x.active.has(withoutImages) {
-		request.Messages = wire.WithoutImages(request.Messages)
-	}
-	tools := x.endpoint.Tools.Offer(request.Tools, capped)
-	body := x.appendSettings(wire.NewBody(request, tools).Raw(`{"model":`).Quoted(x.name), len(tools) > 0)
+	body := x.appendChatSettings(x.openBody(request, tools), len(tools) > 0)
+	body = x.appendToolChoice(body, `{"type":"function","function":{"name":`, "}}")
 	if len(tools) > 0 {
 		body = body.Raw(`,"tools":[`)
 		for _, tool := range tools {
@@ -38,7 +39,7 @@ func (x *chatExchange) encode() []byte {
 			if x.active.has(assistantAfterTool) && i > 0 && request.Messages[i-1].Role == agent.RoleTool {
 				body = x.appendAssistant(body.Comma(), agent.Message{})
 			}
-			body = appendUser(body.Comma(), message)
+			body = chatParts.appendUser(body.Comma(), message)
 		case agent.RoleAssistant:
 			body = x.appendAssistant(body.Comma(), message)
 		case agent.RoleTool:
@@ -49,9 +50,7 @@ func (x *chatExchange) encode() []byte {
 	return body.Raw("]}")
 }
 
-func (x *chatExchange) appendSettings(body wire.JSON, hasTools bool) wire.JSON {
-	options := &x.endpoint.Options
-	body = body.Raw(`,"stream":true`)
+func (x *exchange) appendChatSettings(body wire.JSON, hasTools bool) wire.JSON {
 	if !x.active.has(withoutStreamOptions) {
 		body = body.Raw(`,"stream_options":{"include_usage":true}`)
 	}
@@ -62,10 +61,7 @@ func (x *chatExchange) appendSettings(body wire.JSON, hasTools bool) wire.JSON {
 		}
 		body = body.Raw(field).Int(limit)
 	}
-	if options.Temperature != nil && !x.active.has(withoutTemperature) {
-		body = body.Raw(`,"temperature":`).Raw(strconv.FormatFloat(*options.Temperature, 'f', -1, 64))
-	}
-	effort := options.ReasoningEffort
+	effort := x.endpoint.Options.ReasoningEffort
 	if hasTools && x.active.has(toolsWithoutReasoning) {
 		effort = cmp.Or(effort, "none")
 	}
@@ -75,28 +71,10 @@ func (x *chatExchange) appendSettings(body wire.JSON, hasTools bool) wire.JSON {
 	if x.active.has(cacheControl) {
 		body = body.Raw(`,"cache_control":{"type":"ephemeral"}`)
 	}
-	if x.request.MustCall != "" && hasTools && !x.active.has(withoutToolChoice) {
-		body = body.Raw(`,"tool_choice":{"type":"function","function":{"name":`).Quoted(x.request.MustCall).Raw("}}")
-	}
 	return body
 }
 
-func appendUser(body wire.JSON, message agent.Message) wire.JSON {
-	body = body.Raw(`{"role":"user","content":`)
-	if len(message.Images) == 0 {
-		return body.Quoted(wire.OrPlaceholder(message.Text, wire.NoUserText)).Raw("}")
-	}
-	body = body.Raw("[")
-	if !wire.IsBlank(message.Text) {
-		body = body.Raw(`{"type":"text","text":`).Quoted(message.Text).Raw("}")
-	}
-	for _, image := range message.Images {
-		body = body.Comma().Raw(`{"type":"image_url","image_url":{"url":`).Base64("data:"+image.MediaType+";base64,", image.Data).Raw("}}")
-	}
-	return body.Raw("]}")
-}
-
-func (m *Model) appendAssistant(body wire.JSON, message agent.Message) wire.JSON {
+func (x *exchange) appendAssistant(body wire.JSON, message agent.Message) wire.JSON {
 	body = body.Raw(`{"role":"assistant","content":`)
 	if len(message.Calls) > 0 && wire.IsBlank(message.Text) {
 		body = body.Raw("null")
@@ -104,22 +82,34 @@ func (m *Model) appendAssistant(body wire.JSON, message agent.Message) wire.JSON
 		body = body.Quoted(wire.OrPlaceholder(message.Text, wire.NoAssistantText))
 	}
 	if len(message.Calls) > 0 {
-		body = body.Raw(`,"tool_calls":[`)
-		for _, call := range message.Calls {
-			body = body.Comma().Raw(`{"id":`).Quoted(string(call.ID)).
-				Raw(`,"type":"function","function":{"name":`).Quoted(wire.ReplayableName(call.Name)).
-				Raw(`,"arguments":`).Quoted(wire.ReplayableArguments(call.Arguments)).Raw("}")
-			body = m.appendProviderFields(body, call.Provider).Raw("}")
-		}
-		body = body.Raw("]")
+		body = x.appendCalls(body.Raw(`,"tool_calls":[`), message.Calls).Raw("]")
 	}
-	return m.appendProviderFields(body, message.Provider).Raw("}")
+	fields := x.ownFields(message.Provider)
+	if x.active.has(reasoningEverywhere) && !gjson.Get(fields, "reasoning_content").Exists() {
+		body = body.Raw(`,"reasoning_content":""`)
+	}
+	return body.Members(fields).Raw("}")
 }
 
-// appendProviderFields adds the fields to the open object, if this model made them.
-func (m *Model) appendProviderFields(body wire.JSON, provider *agent.ProviderFields) wire.JSON {
-	if provider == nil || provider.Origin != m.origin {
-		return body
+func (x *exchange) appendCalls(body wire.JSON, calls []agent.ToolCall) wire.JSON {
+	// Gemini signs only the first of the calls that it makes together.
+	unsigned := x.active.has(signedCalls) && !slices.ContainsFunc(calls, func(c agent.ToolCall) bool { return x.ownFields(c.Provider) != "" })
+	for i, call := range calls {
+		fields := x.ownFields(call.Provider)
+		if unsigned && i == 0 {
+			fields = skipSignature
+		}
+		body = body.Comma().Raw(`{"id":`).Quoted(string(call.ID)).
+			Raw(`,"type":"function","function":{"name":`).Quoted(wire.ReplayableName(call.Name)).
+			Raw(`,"arguments":`).Quoted(wire.ReplayableArguments(call.Arguments)).Raw("}").Members(fields).Raw("}")
 	}
-	return body.Members(string(provider.Fields))
+	return body
+}
+
+// ownFields is a JSON object, or empty unless this model made the fields.
+func (m *Model) ownFields(provider *agent.ProviderFields) string {
+	if provider == nil || provider.Origin != m.origin {
+		return ""
+	}
+	return string(provider.Fields)
 }

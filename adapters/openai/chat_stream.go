@@ -15,9 +15,9 @@ import (
 	"github.com/countersign/countersign/agent"
 )
 
-// Attempt implements wire.Exchange.
-func (x *chatExchange) Attempt(ctx context.Context, onText func(string)) (agent.Reply, error) {
-	ctx = wire.WithBody(ctx, x.encode)
+// streamChat makes one attempt over Chat Completions.
+func (x *exchange) streamChat(ctx context.Context, onText func(string)) (agent.Reply, error) {
+	ctx = wire.WithBody(ctx, x.encodeChat)
 	// The library's own request is empty, so its rules about model names refuse nothing.
 	stream, err := x.client.CreateChatCompletionStream(ctx, goopenai.ChatCompletionRequest{})
 	if err != nil {
@@ -91,6 +91,7 @@ func (a *chatAnswer) add(chunk string) error {
 				a.usage = agent.Usage{
 					Input:       int(value.Get("prompt_tokens").Int()),
 					CachedInput: int(value.Get("prompt_tokens_details.cached_tokens").Int()),
+					CacheWrite:  int(value.Get("prompt_tokens_details.cache_write_tokens").Int()),
 					Output:      int(value.Get("completion_tokens").Int()),
 				}
 			}

@@ -67,7 +67,7 @@ func (e *events) next() error {
 		// After a failed read, the scanner still yields the part of a line that it has.
 		if payload, ok := bytes.CutPrefix(line, []byte("data:")); ok && len(payload) > 0 && e.lines.Err() == nil {
 			payload = bytes.TrimSpace(payload)
-			e.done = string(payload) == "[DONE]"
+			e.done = string(payload) == "[DONE]" || bytes.HasPrefix(payload, []byte(`{"type":"response.completed"`))
 			e.add(payload)
 			return e.pending.WriteByte('\n')
 		}

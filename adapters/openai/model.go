@@ -1,4 +1,5 @@
-// Package openai is an agent.Model for any endpoint that speaks OpenAI's Chat Completions.
+// Package openai is an agent.Model for any endpoint that speaks OpenAI's Chat Completions or its
+// Responses API. Unless Options.API says which, the endpoint and the model decide.
 package openai
 
 import (
@@ -12,7 +13,7 @@ import (
 	"github.com/countersign/countersign/agent"
 )
 
-// Options describes an endpoint and a model. BaseURL defaults to OpenAI's own.
+// Options describes an endpoint and a model.
 type Options = wire.Options
 
 // Model streams answers from one model. It is safe for concurrent use.
@@ -20,26 +21,21 @@ type Model struct {
 	endpoint *wire.Endpoint
 	client   *goopenai.Client
 	name     string
-	// origin marks the provider fields that this model made.
-	origin string
-	quirks atomic.Uint32
+	origin   string
+	quirks   atomic.Uint32
 }
 
 var _ agent.Model = (*Model)(nil)
 
 // New checks the options. It makes no request.
 func New(options Options) (*Model, error) {
-	if options.API != "" && options.API != wire.Chat {
-		return nil, errors.New("only the chat API is supported at this endpoint")
-	}
-	endpoint, err := wire.NewEndpoint(options, "https://api.openai.com/v1", "/chat/completions")
+	endpoint, err := wire.NewEndpoint(options, "https://api.openai.com/v1", "/chat/completions", "/responses")
 	if err != nil {
 		return nil, err
 	}
 	endpoint.Tools.Narrow = endpoint.Base.Hostname() == geminiHost
 	config := goopenai.DefaultConfig(options.APIKey)
-	config.BaseURL = endpoint.Base.String()
-	config.HTTPClient = eventDoer{endpoint.Doer}
+	config.BaseURL, config.HTTPClient = endpoint.Base.String(), eventDoer{endpoint.Doer}
 	return (&Model{endpoint: endpoint, client: goopenai.NewClientWithConfig(config)}).WithModel(options.Model), nil
 }
 
@@ -47,7 +43,7 @@ func New(options Options) (*Model, error) {
 // Keep the result: it remembers what its model refuses.
 func (m *Model) WithModel(name string) *Model {
 	other := &Model{endpoint: m.endpoint, client: m.client, name: name, origin: m.endpoint.Origin(name)}
-	other.quirks.Store(uint32(knownQuirks(m.endpoint.Base.Hostname(), name)))
+	other.quirks.Store(uint32(knownQuirks(m.endpoint.Base, name, m.endpoint.Options.API)))
 	return other
 }
 
@@ -57,16 +53,35 @@ func (m *Model) Close() { m.endpoint.Close() }
 // Stream implements agent.Model. Its error is ctx's cause, wraps agent.ErrContextOverflow, or is
 // an *agent.Notice. onText may be nil.
 func (m *Model) Stream(ctx context.Context, request agent.Request, onText func(soFar string)) (agent.Reply, error) {
-	return m.endpoint.Ask(ctx, m.name, request, m.chat(request), onText)
+	return m.endpoint.Ask(ctx, m.name, request, m.begin(request), onText)
 }
 
-// chatExchange is a wire.Exchange over Chat Completions.
-type chatExchange struct {
+func (m *Model) begin(request agent.Request) *exchange {
+	return &exchange{Model: m, request: request, active: quirks(m.quirks.Load())}
+}
+
+// exchange is a wire.Exchange.
+type exchange struct {
 	*Model
 	request agent.Request
 	active  quirks
+	// referral is the refusal that sent this request to the Responses API.
+	referral *wire.Failure
 }
 
-func (m *Model) chat(request agent.Request) *chatExchange {
-	return &chatExchange{m, request, quirks(m.quirks.Load())}
+// Attempt implements wire.Exchange.
+func (x *exchange) Attempt(ctx context.Context, onText func(string)) (agent.Reply, error) {
+	if !x.active.overResponses() {
+		return x.streamChat(ctx, onText)
+	}
+	reply, err := x.streamResponses(ctx, onText)
+	if failed, ok := errors.AsType[*wire.Failure](err); ok && failed.Kind == wire.WrongURL && x.referral != nil {
+		// A gateway passed on the provider's advice, but does not have that API itself.
+		x.active |= chatOnly
+		return agent.Reply{}, x.referral
+	}
+	if err == nil && x.referral != nil {
+		x.quirks.Or(uint32(responses))
+	}
+	return reply, err
 }

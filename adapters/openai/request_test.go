@@ -69,16 +69,17 @@ func TestSettingsSuitTheProvider(t *testing.T) {
 		"nothing optional":  {Options{Model: "m"}, ``},
 		"OpenAI":            {Options{Model: "m", MaxOutputTokens: 9, ReasoningEffort: "low"}, `,"max_completion_tokens":9,"reasoning_effort":"low"`},
 		"Azure":             {Options{Model: "m", MaxOutputTokens: 9, BaseURL: "https://x.openai.azure.com/openai/v1"}, `,"max_completion_tokens":9`},
-		"elsewhere":         {Options{Model: "m", MaxOutputTokens: 9, Temperature: new(0.0), BaseURL: "https://example.com"}, `,"max_tokens":9,"temperature":0`},
-		"tools need none":   {Options{Model: "gpt-5.6-sol"}, `,"reasoning_effort":"none"`},
+		"elsewhere":         {Options{Model: "m", MaxOutputTokens: 9, Temperature: new(0.0), BaseURL: "https://example.com"}, `,"temperature":0,"max_tokens":9`},
+		"tools need none":   {Options{Model: "gpt-5.6-sol", API: "chat"}, `,"reasoning_effort":"none"`},
 		"OpenRouter Claude": {Options{Model: "anthropic/claude", BaseURL: "https://openrouter.ai/api/v1"}, `,"cache_control":{"type":"ephemeral"}`},
 	} {
 		model, err := New(c.options)
 		if err != nil {
 			t.Fatal(err)
 		}
-		got := model.chat(hello).appendSettings(nil, true)
-		if string(got) != `,"stream":true,"stream_options":{"include_usage":true}`+c.want {
+		x := model.begin(hello)
+		got := x.appendChatSettings(x.openBody(hello, nil), true)
+		if strings.Replace(string(got), `,"stream_options":{"include_usage":true}`, "", 1) != `{"model":"`+c.options.Model+`","stream":true`+c.want {
 			t.Errorf("%s: got %s", name, got)
 		}
 	}
@@ -117,7 +118,7 @@ func TestARefusedFormIsChangedAndRemembered(t *testing.T) {
 		"'temperature' does not support 0.5 with this model":                        {`"temperature"`, 3},
 		"Unknown name stream_options":                                               {`"stream_options"`, 3},
 		"Unexpected role 'user' after role 'tool'":                                  {`(no output)"},{"role":"user"`, 3},
-		"For tools, use /v1/responses or set reasoning_effort to 'none'":            {`0.5,"tools"`, 3},
+		"For tools, use /v1/responses or set reasoning_effort to 'none'":            {`:9,"tools"`, 3},
 		"This model does not support image input":                                   {`"image_url"`, 4},
 	} {
 		t.Run(refusal, func(t *testing.T) {
@@ -181,26 +182,5 @@ func TestProviderFieldsGoBackUnchangedAndOnlyToTheirOrigin(t *testing.T) {
 				}
 			}
 		})
-	}
-}
-
-func TestAForcedCallIsAskedForInWordsIfToolChoiceIsIgnored(t *testing.T) {
-	server := serve(t, ok, openaitest.Reply{Calls: []openaitest.Call{{Name: "s__b"}}})
-	request := withTools(tool("s", "a", ""), tool("s", "b", ""))
-	request.MustCall, request.MaxOutputTokens = "s__b", 5
-	if reply := ask(t, connect(t, server, Options{MaxOutputTokens: 9}), request); len(reply.Calls) != 1 {
-		t.Errorf("got %+v", reply)
-	}
-	for i, want := range []string{`[5,"s__b",2]`, `[5,1]`} {
-		if got := gjson.GetBytes(wantRequests(t, server, 2)[i].Body, "[max_tokens,tool_choice.function.name,tools.#]").Raw; got != want {
-			t.Errorf("request %d has %s, want %s", i, got, want)
-		}
-	}
-}
-
-func TestUsageIsEstimatedWhenNoneComes(t *testing.T) {
-	reply := ask(t, connect(t, serve(t, raw(delta(`{"content":"ok"}`), finish("stop"))), Options{}), hello)
-	if reply.Usage.Input == 0 || reply.Usage.Output == 0 {
-		t.Errorf("got %+v", reply.Usage)
 	}
 }

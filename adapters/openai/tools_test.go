@@ -62,7 +62,7 @@ func TestGeminiGetsNoTypeListsOrAdditionalProperties(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	got := string(model.chat(withTools(tool("s", "t", `{"properties":{"a":{"type":["null","object"]}},"additionalProperties":false}`))).encode())
+	got := string(model.begin(withTools(tool("s", "t", `{"properties":{"a":{"type":["null","object"]}},"additionalProperties":false}`))).encodeChat())
 	if !strings.Contains(got, `{"properties":{"a":{"type":"object","properties":{}}},"type":"object"}}`) {
 		t.Errorf("got %s", got)
 	}
@@ -78,7 +78,7 @@ func TestReferencesThatMultiplyAreCutShort(t *testing.T) {
 		definitions = append(definitions, fmt.Sprintf(`"d%d":{"type":"object","properties":{%s}}`, level, strings.Join(properties, ",")))
 	}
 	schema := `{"$ref":"#/$defs/d0","$defs":{` + strings.Join(definitions, ",") + `}}`
-	got := string(connect(t, serve(t, ok), Options{}).chat(withTools(tool("s", "t", schema))).encode())
+	got := string(connect(t, serve(t, ok), Options{}).begin(withTools(tool("s", "t", schema))).encodeChat())
 	if len(got) > maxSchemaBytes || !strings.Contains(got, `"p9"`) {
 		t.Errorf("got %d bytes", len(got))
 	}

@@ -154,7 +154,8 @@ func (f *Failure) classify(status int) Kind {
 		return BadKey
 	case f.Mentions("content_filter"):
 		return Filtered
-	case f.Mentions("v1/responses", "responses api"):
+	// A server that lacks the Responses API repeats its path in a 404.
+	case f.Mentions("v1/responses", "responses api") && (status != http.StatusNotFound || f.Mentions("model")):
 		return NeedsResponses
 	case f.Mentions("does not support tools", "enable-auto-tool-choice", "support tool use"):
 		return NoTools
