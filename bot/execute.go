@@ -216,11 +216,15 @@ func (s *session) onOutcome(request *approval.Request, result agent.Result, err 
 		s.talk.Refuse(request.Call, "The call failed: "+err.Error())
 	case err != nil:
 		s.closeUnknown(request, err.Error())
-	case result.IsError:
-		s.finish(request, approval.Failed, result.Text)
-		s.talk.Resolve(request.Call, result)
 	default:
-		s.finish(request, approval.Succeeded, result.Text)
+		status, receipt := approval.Succeeded, result.Text
+		if result.IsError {
+			status = approval.Failed
+		}
+		if call.Personal {
+			receipt = "" // it is the requester's alone
+		}
+		s.finish(request, status, receipt)
 		s.talk.Resolve(request.Call, result)
 	}
 }

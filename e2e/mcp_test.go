@@ -24,14 +24,13 @@ func whoAmI(_ context.Context, call mcptest.Call) (string, error) {
 }
 
 // protect adds a server that wants a sign-in, and fixes the bot's port so that links outlast a restart.
-func (w *world) protect(auth string) *mcptest.Protected {
+func (w *world) protect(auth string) {
 	server := mcptest.StartProtected(mcptest.Protection{OpenListing: auth == "user"},
-		mcptest.Tool{Name: "inbox", ReadOnly: true, Handler: whoAmI}, mcptest.Tool{Name: "send"})
+		mcptest.Tool{Name: "inbox", ReadOnly: true, Handler: whoAmI}, mcptest.Tool{Name: "send", Handler: whoAmI})
 	w.Cleanup(server.Close)
 	port, err := redistest.FreePort(w.ctx)
 	w.must(err)
 	w.config = fmt.Sprintf("listen: 127.0.0.1:%s\nmcpServers:\n  mail: {url: %q, auth: %s}", port, server.URL, auth)
-	return server
 }
 
 func (w *world) linkFor(thread rig.Thread, person string) string {
@@ -43,7 +42,7 @@ func (w *world) linkFor(thread rig.Thread, person string) string {
 
 func TestEachPersonSignsInAndUsesOnlyTheirOwnToken(t *testing.T) {
 	w := newWorld(t, setup{})
-	server := w.protect("user")
+	w.protect("user")
 	first := w.serve()
 	thread := w.ask("call mail__inbox {}")
 	link := w.linkFor(thread, w.ana)
@@ -70,8 +69,9 @@ func TestEachPersonSignsInAndUsesOnlyTheirOwnToken(t *testing.T) {
 	w.serve()
 	w.must(mcptest.SignIn(w.ctx, link, "cy"))
 	w.click(thread, w.cy, w.card(thread, "Approve", "mail.send"), "Approve")
-	if calls, err := server.Wait(w.ctx, "send", 1); err != nil || calls[0].Account != "cy" {
-		t.Errorf("got %+v, %v", calls, err)
+	w.see(thread, "inbox of cy")
+	if log := w.output("audit"); strings.Contains(log, "inbox of") {
+		t.Errorf("a personal result is in the audit log:\n%s", log)
 	}
 
 	thread.Mention(w.ana, "!connections")

@@ -37,7 +37,7 @@ func auditCommand() *cobra.Command {
 			}
 			write := writeAuditTable
 			if asJSON {
-				write = writeAuditJSON
+				write = audit.WriteJSON
 			} else if asCSV {
 				write = audit.WriteCSV
 			}
@@ -67,18 +67,6 @@ func (a *app) accountsOf(user string) ([]agent.PersonID, error) {
 		return nil, fmt.Errorf("--user takes an account such as slack:U024BE7LH, or a name under people:, not %q", user)
 	}
 	return []agent.PersonID{agent.PersonID(user)}, nil
-}
-
-func writeAuditJSON(out io.Writer, rows iter.Seq2[audit.Row, error]) error {
-	for row, err := range rows {
-		if err == nil {
-			_, err = fmt.Fprintf(out, "%s\n", row.Data)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func writeAuditTable(out io.Writer, rows iter.Seq2[audit.Row, error]) error {

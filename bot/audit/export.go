@@ -2,11 +2,25 @@ package audit
 
 import (
 	"encoding/csv"
+	"fmt"
 	"io"
 	"iter"
 	"strings"
 	"unicode"
 )
+
+// WriteJSON writes the rows as they are stored, one a line.
+func WriteJSON(out io.Writer, rows iter.Seq2[Row, error]) error {
+	for row, err := range rows {
+		if err == nil {
+			_, err = fmt.Fprintf(out, "%s\n", row.Data)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
 
 // WriteCSV writes rows for a spreadsheet.
 func WriteCSV(out io.Writer, rows iter.Seq2[Row, error]) error {
