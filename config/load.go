@@ -125,7 +125,10 @@ func (d *decoder) applyVariables(c *Config) {
 
 func (d *decoder) settleGeneral(c *Config) {
 	c.DataDir = d.resolve(c.DataDir)
-	if c.Store == "sqlite" {
+	if c.Store == "" && d.places["store"].source == d.file {
+		// Replicas that each fell back to a file of their own would lose one another's approvals.
+		d.fail("store", "is empty; write sqlite or a Redis URL")
+	} else if c.Store == "sqlite" {
 		c.Store = ""
 	}
 	if scheme, _, ok := strings.Cut(c.Store, "://"); c.Store != "" && (!ok || !strings.HasPrefix(scheme, "redis") && scheme != "unix") {

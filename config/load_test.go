@@ -166,6 +166,7 @@ func TestMistakesNameThePlaceAndTheFixButNoValue(t *testing.T) {
 		"mcpServers.wiki.url: WIKI_URL is not set; set it":                                                    {DefaultPath: `mcpServers: {wiki: {url: "${WIKI_URL}"}}`},
 		"mcp.json:5: servers.wiki.headers.Authorization: the input wiki-key has no value; set INPUT_WIKI_KEY": {DefaultPath: "mcp_config: mcp.json", "mcp.json": vsCodeFile},
 		"there is a no-break space":                                                                           {DefaultPath: "model:\n  name:\u00a0a\n  api: chat"},
+		"store: is empty":                                                                                     {DefaultPath: "store: ${URL}", ".env": "URL="},
 		"has no MCP servers":                                                                                  {DefaultPath: "mcp_config: mcp.json", "mcp.json": `{"mcpservers": {}}`},
 		"mcp.json:1: invalid JSON":                                                                            {DefaultPath: "mcp_config: mcp.json", "mcp.json": `{"a": ` + hidden},
 		".env:2: expected NAME=value":                                                                         {".env": "A=1\n" + hidden},

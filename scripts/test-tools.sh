@@ -32,6 +32,10 @@ system_install() {
 from_conda=()
 system_install redis-server redis-server || from_conda+=(redis-server)
 system_install chromium chromium || { echo "Install Chromium, so that chromium is on PATH." >&2; exit 1; }
+if [ "$(uname)" = Linux ]; then system_install systemd-analyze systemd; fi
+has docker-compose || from_conda+=(docker-compose)
+has kubectl || from_conda+=(kubernetes-client)
+has promtool || from_conda+=(prometheus)
 has valkey-server || from_conda+=(valkey-server)
 has llama-server || from_conda+=('llama.cpp=*=cpu*')
 node_is_new() { [ "$(node -p 'parseInt(process.versions.node)' 2>/dev/null || echo 0)" -ge 22 ]; }
@@ -49,6 +53,8 @@ for package in ${from_conda[@]+"${from_conda[@]}"}; do
   "$installer" create -y -q -p "$tools/$name" --override-channels -c conda-forge "$package" >/dev/null
   case $name in
     nodejs) programs=(node npm npx) ;;
+    kubernetes-client) programs=(kubectl) ;;
+    prometheus) programs=(promtool) ;;
     llama.cpp) programs=(llama-server) ;;
     *) programs=("$name") ;;
   esac
