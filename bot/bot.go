@@ -133,7 +133,7 @@ func New(options Options) *Bot {
 	b.settings.Store(&options.Settings)
 	b.busyWhispers.SetLimit(8)
 	b.life, b.endLife = context.WithCancel(context.Background())
-	b.work, b.endWork = context.WithCancel(b.life)
+	b.work, b.endWork = context.WithCancel(b.life) //nolint:gosec // Run ends it
 	return b
 }
 

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"hash/fnv"
+	"io"
 	"slices"
 	"strings"
 	"time"
@@ -203,8 +204,8 @@ func renderAnswer(p *post, traits Traits) (wanted []Outgoing) {
 
 func contentDigest(content Outgoing) uint64 {
 	hash := fnv.New64a()
-	hash.Write([]byte(content.Markdown))
+	_, _ = io.WriteString(hash, content.Markdown) // a hash never fails
 	content.Markdown = ""
-	hash.Write(encode(content))
+	_, _ = hash.Write(encode(content))
 	return hash.Sum64()
 }

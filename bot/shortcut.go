@@ -112,15 +112,15 @@ type serverPrompt struct {
 }
 
 func (p serverPrompt) usage() string {
-	usage := "!prompt " + p.id
+	words := []string{"!prompt", p.id}
 	for _, argument := range p.Arguments {
 		if argument.Required {
-			usage += " " + argument.Name + "=…"
+			words = append(words, argument.Name+"=…")
 		} else {
-			usage += " [" + argument.Name + "=…]"
+			words = append(words, "["+argument.Name+"=…]")
 		}
 	}
-	return usage
+	return strings.Join(words, " ")
 }
 
 // prompts lists those of the servers that the channel may use.

@@ -63,8 +63,8 @@ func TestThreadsDoNotCross(t *testing.T) {
 		for i := range turns {
 			threads = append(threads, w.ask(fmt.Sprint("codeword", i)))
 		}
-		for i := len(turns) - 1; i >= 0; i-- {
-			close(turns[i])
+		for i, turn := range slices.Backward(turns) {
+			close(turn)
 			w.see(threads[i], fmt.Sprint("for codeword", i))
 			w.expectShown(threads[i], "codeword", 1)
 		}

@@ -110,8 +110,12 @@ func TestCommands(t *testing.T) {
 		thread := w.ask("remember the milk")
 		w.see(thread, "The end.")
 		for _, step := range [][2]string{
-			{"!help", "!forget"}, {"!tools", "`shop.write_note` asks first"}, {"!status", "I remember 2 messages"},
-			{"!retry", "try my last request again"}, {"!new", "Starting again"}, {"about eggs", "about eggs. The end."},
+			{"!help", "!forget"},
+			{"!tools", "`shop.write_note` asks first"},
+			{"!status", "I remember 2 messages"},
+			{"!retry", "try my last request again"},
+			{"!new", "Starting again"},
+			{"about eggs", "about eggs. The end."},
 		} {
 			thread.Reply(w.ana, step[0])
 			w.see(thread, step[1])

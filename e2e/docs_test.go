@@ -27,9 +27,10 @@ func TestCommandsInTheDocsPrintWhatTheDocsSay(t *testing.T) {
 			_, err := w.run("hello\n", "chat") // so that there is a store with something in it
 			w.must(err)
 			for _, block := range blocks {
-				if block.Kind == "yaml" {
+				switch block.Kind {
+				case "yaml":
 					w.config = block.Text
-				} else if block.Kind == "console" {
+				case "console":
 					w.writeConfig()
 					w.runExamples(block.Text)
 				}

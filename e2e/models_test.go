@@ -109,7 +109,9 @@ budgets: {total: {cost: 0.1}}`})
 		threads = append(threads, w.ask("spend"))
 	}
 	for _, thread := range threads {
-		_, err := rig.WaitFor(w.ctx, thread, func(m rig.Message) bool { return m.Has("Paid for.") || m.Has("budget for the day is used up. It resets on") })
+		_, err := rig.WaitFor(w.ctx, thread, func(m rig.Message) bool {
+			return m.Has("Paid for.") || m.Has("budget for the day is used up. It resets on")
+		})
 		w.must(err)
 	}
 	// Each request costs exactly a tenth of the budget.

@@ -7,6 +7,7 @@ import (
 	"iter"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 )
 
 // WriteJSON writes the rows as they are stored, one a line.
@@ -54,11 +55,9 @@ func WriteCSV(out io.Writer, rows iter.Seq2[Row, error]) error {
 
 // asText puts an apostrophe before a cell that a spreadsheet would take for a formula.
 func asText(cell string) string {
-	for _, first := range strings.TrimLeftFunc(cell, func(r rune) bool { return unicode.IsSpace(r) || !unicode.IsPrint(r) }) {
-		if strings.ContainsRune("=+-@＝＋－＠", first) {
-			return "'" + cell
-		}
-		break
+	first, _ := utf8.DecodeRuneInString(strings.TrimLeftFunc(cell, func(r rune) bool { return unicode.IsSpace(r) || !unicode.IsPrint(r) }))
+	if strings.ContainsRune("=+-@＝＋－＠", first) {
+		return "'" + cell
 	}
 	return cell
 }

@@ -111,7 +111,7 @@ func (r *benchRun) close() {
 	r.chat.Close()
 	r.model.Close()
 	r.tools.Close()
-	os.RemoveAll(r.dir)
+	_ = os.RemoveAll(r.dir) // it is only a scratch folder
 }
 
 func (r *benchRun) scaled(count int) int { return max(1, int(float64(count)*r.scale)) }

@@ -23,9 +23,9 @@ func processCPU(pid int) (time.Duration, error) {
 	}
 	// The fields after the program's name; user and system time are in hundredths of a second.
 	fields := strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:]))
-	var user, system time.Duration
+	var user, system int64
 	_, err = fmt.Sscan(fields[11]+" "+fields[12], &user, &system)
-	return (user + system) * 10 * time.Millisecond, err
+	return time.Duration(user+system) * 10 * time.Millisecond, err
 }
 
 // The sizes in /proc/PID/status.

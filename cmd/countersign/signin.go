@@ -45,7 +45,7 @@ func (a *app) secretKey() ([]byte, error) {
 }
 
 func createOnce(path, content string) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600) //nolint:gosec // under the operator's data_dir
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if errors.Is(err, fs.ErrExist) {
 		return nil
 	} else if err != nil {

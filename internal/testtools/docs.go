@@ -18,7 +18,7 @@ func DocExamples(t testing.TB) map[string][]Example {
 	pages, _ := filepath.Glob(filepath.Join(Root(), "docs", "*.md")) // the pattern is valid
 	examples := map[string][]Example{}
 	for _, page := range append(pages, filepath.Join(Root(), "README.md")) {
-		text, err := os.ReadFile(page) //nolint:gosec // our own pages
+		text, err := os.ReadFile(page)
 		if err != nil {
 			t.Fatal(err)
 		}
