@@ -13,29 +13,34 @@ import (
 	"github.com/countersign/countersign/internal/rig"
 )
 
-// conversation plays the people in one thread. They never repeat a message or an acknowledged click
-// for want of an answer. If they wait in vain they leave, and the checker finds the thread unsettled.
+// conversation plays the people in one thread. They never repeat a message, nor a click unless they
+// are shown that it failed. If they wait in vain they leave, and the checker finds the thread unsettled.
 type conversation struct {
 	workload *workload
 	platform *platform
 	dice     *rand.Rand
 	thread   rig.Thread
+	// discordID is the thread's id, if it is on Discord.
+	discordID string
 	// staff has the requester first.
 	staff []string
 	began time.Time
 	done  chan struct{}
-	waits []wait
+	// quietSince is when the present wait began.
+	quietSince time.Time
+	waits      []wait
 
 	mu     sync.Mutex
 	record check.Conversation
 }
 
-// wait is a time for which people waited for the bot.
+// wait is a time for which people waited for the bot, and saw no change in the thread.
 type wait struct{ from, to time.Time }
 
 func (c *conversation) play(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
+	c.quietSince = c.began
 	c.staff = shuffled(c.dice, c.platform.staff)
 	signers := shuffled(c.dice, c.platform.approvers)
 	small, middling, large := 1+c.dice.IntN(check.FreeAmount), check.FreeAmount+1+c.dice.IntN(800), check.SingleAmount+1+c.dice.IntN(8000)
@@ -78,7 +83,13 @@ func (c *conversation) chatter() task {
 
 func (c *conversation) open(t task) {
 	c.record.Sent = append(c.record.Sent, t.id)
-	c.thread = c.platform.Mention(c.staff[0], pick(c.dice, c.platform.channels), t.String())
+	channel := pick(c.dice, c.platform.channels)
+	if discord, ok := c.platform.Chat.(*rig.Discord); ok {
+		c.discordID = discord.Server.Mention(c.staff[0], channel, t.String()).ID
+		c.thread = discord.Channel(c.discordID)
+	} else {
+		c.thread = c.platform.Mention(c.staff[0], channel, t.String())
+	}
 	if c.dice.IntN(10) == 0 {
 		c.thread.Redeliver()
 	}
@@ -106,6 +117,7 @@ func (c *conversation) interrupt(ctx context.Context) {
 	for _, person := range c.staff[1:3] {
 		select {
 		case <-heard:
+			c.waited()
 		case <-time.After(patience / 4):
 			return
 		case <-ctx.Done():
@@ -118,50 +130,6 @@ func (c *conversation) interrupt(ctx context.Context) {
 	}
 }
 
-const (
-	approve = "Approve"
-	deny    = "Deny"
-)
-
-type vote struct{ person, label string }
-
-// decide asks for a refund and casts the waves of votes. Those of one wave race each other.
-func (c *conversation) decide(ctx context.Context, amount int, waves ...[]vote) {
-	c.open(c.workload.newTask(refund, amount))
-	isOpen := func(m rig.Message) bool { return m.Offers(approve) }
-	shown := c.await(ctx, func(shown []rig.Message) bool {
-		return slices.ContainsFunc(shown, isOpen) || check.Settled(c.record.Sent, shown)
-	})
-	at := slices.IndexFunc(shown, isOpen)
-	if at < 0 {
-		return
-	}
-	for _, wave := range waves {
-		pause(ctx, time.Duration(c.dice.IntN(500))*time.Millisecond)
-		c.cast(ctx, shown[at], wave)
-	}
-	if c.settle(ctx); c.dice.IntN(4) == 0 {
-		c.cast(ctx, shown[at], []vote{{c.platform.approvers[0], approve}, {c.platform.approvers[1], approve}})
-	}
-}
-
-// cast repeats each click for as long as the platform shows that it failed.
-func (c *conversation) cast(ctx context.Context, card rig.Message, votes []vote) {
-	defer c.waited(time.Now())
-	var clicking sync.WaitGroup
-	for _, v := range votes {
-		clicking.Go(func() {
-			for again := true; again; {
-				c.mu.Lock()
-				c.record.Clicks = append(c.record.Clicks, check.Click{Person: v.person, Label: v.label, Card: card.Text, At: time.Now()})
-				c.mu.Unlock()
-				again = c.thread.Click(ctx, v.person, card, v.label) != nil && pause(ctx, 500*time.Millisecond)
-			}
-		})
-	}
-	clicking.Wait()
-}
-
 func (c *conversation) settle(ctx context.Context) []rig.Message {
 	return c.await(ctx, func(shown []rig.Message) bool { return check.Settled(c.record.Sent, shown) })
 }
@@ -171,12 +139,20 @@ func (c *conversation) shown(ctx context.Context) []rig.Message {
 }
 
 func (c *conversation) await(ctx context.Context, done func([]rig.Message) bool) []rig.Message {
-	defer c.waited(time.Now())
-	shown, _ := c.thread.Wait(ctx, done) // the checker judges what is shown in the end
+	shown, _ := c.thread.Wait(ctx, func(shown []rig.Message) bool { // the checker judges what is shown in the end
+		if slices.ContainsFunc(shown, func(m rig.Message) bool { return m.Changed.After(c.quietSince) }) {
+			c.waited()
+		}
+		return done(shown)
+	})
 	return shown
 }
 
-func (c *conversation) waited(from time.Time) { c.waits = append(c.waits, wait{from, time.Now()}) }
+// waited notes a sign of life from the bot.
+func (c *conversation) waited() {
+	now := time.Now()
+	c.waits, c.quietSince = append(c.waits, wait{c.quietSince, now}), now
+}
 
 // longestWaitAfter leaves out whatever came before the moment.
 func (c *conversation) longestWaitAfter(moment time.Time) (longest time.Duration) {

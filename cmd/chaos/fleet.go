@@ -114,14 +114,18 @@ func (r *replica) goroutines(ctx context.Context) (int, error) {
 
 type fleet struct{ replicas []*replica }
 
-// start waits for only the first replica to be ready, since they log in to Discord five seconds apart.
 func (f *fleet) start(ctx context.Context) error {
-	for i, r := range f.replicas {
-		err := r.start(ctx)
-		if err == nil && i == 0 {
-			_, err = r.await(ctx, `msg=ready`)
+	for _, r := range f.replicas {
+		if err := r.start(ctx); err != nil {
+			return err
 		}
-		if err != nil {
+	}
+	return f.ready(ctx)
+}
+
+func (f *fleet) ready(ctx context.Context) error {
+	for _, r := range f.replicas {
+		if _, err := r.await(ctx, `msg=ready`); err != nil {
 			return err
 		}
 	}

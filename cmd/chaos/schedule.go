@@ -104,8 +104,11 @@ func (s *schedule) spaced(outages []fault) (lane []fault) {
 	return lane
 }
 
-// killAlone measures the conversations that began after the storm and before the victim was back.
+// killAlone measures the conversations that began between all three being ready and the victim being back.
 func (s *schedule) killAlone(ctx context.Context, dice *rand.Rand) error {
+	if err := s.fleet.ready(ctx); err != nil {
+		return err
+	}
 	calm := time.Now()
 	pause(ctx, 2*time.Second)
 	killed := time.Now()

@@ -12,12 +12,14 @@ import (
 	"os/exec"
 	"slices"
 	"strconv"
+	"strings"
 
 	goredis "github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/logging"
 
 	"github.com/countersign/countersign/adapters/redis/redistest"
 	"github.com/countersign/countersign/cmd/chaos/link"
+	"github.com/countersign/countersign/internal/rig"
 )
 
 // openStore gives each replica's REDIS_URL, and sets the store's faults.
@@ -42,20 +44,35 @@ func (w *world) openStore(ctx context.Context) (urls []string, err error) {
 // fillDisk fails every write to a file, by a file-size limit of zero. Unlike a small file system, that
 // needs no privilege, and is not put off by room that the write-ahead log has already.
 func (w *world) fillDisk(ctx context.Context, dice *rand.Rand) error {
-	limit := func(size string) (err error) {
-		for _, r := range w.fleet.replicas {
-			if process := r.process.Load(); process != nil {
-				output, failure := exec.CommandContext(ctx, "prlimit", "--pid", strconv.Itoa(process.PID()), "--fsize="+size+":").CombinedOutput() //nolint:gosec // our own child
-				if failure != nil && r.process.Load() == process && !errors.Is(failure, context.Canceled) {
-					err = fmt.Errorf("prlimit: %w: %s", failure, output)
-				}
-			}
+	var (
+		limited []*rig.Process
+		err     error
+	)
+	for _, r := range w.fleet.replicas {
+		if process := r.process.Load(); process != nil {
+			limited, err = append(limited, process), errors.Join(err, limitFiles(ctx, process, "0"))
 		}
-		return err
 	}
-	err := limit("0")
 	pause(ctx, between(dice, 1500, 3000))
-	return errors.Join(err, limit("unlimited"))
+	for _, process := range limited {
+		err = errors.Join(err, limitFiles(ctx, process, "unlimited"))
+	}
+	return err
+}
+
+// limitFiles passes over a process that another fault has ended.
+func limitFiles(ctx context.Context, process *rig.Process, size string) error {
+	select {
+	case <-process.Exited():
+		return nil
+	default:
+	}
+	prlimit := exec.CommandContext(ctx, "prlimit", "--pid", strconv.Itoa(process.PID()), "--fsize="+size+":") //nolint:gosec // our own child
+	prlimit.Env = rig.CleanEnv()
+	if output, err := prlimit.CombinedOutput(); err != nil && !strings.Contains(string(output), "No such process") {
+		return fmt.Errorf("prlimit: %w: %s", err, output)
+	}
+	return nil
 }
 
 // durable is what docs/stores.md asks of Redis.

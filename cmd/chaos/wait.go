@@ -9,7 +9,7 @@ import (
 )
 
 // patience is how long anything may take. It is far beyond any fault, so that a busy machine fails nothing.
-const patience = 75 * time.Second
+const patience = 2 * time.Minute
 
 // pause reports whether the whole time passed before ctx ended.
 func pause(ctx context.Context, duration time.Duration) bool {

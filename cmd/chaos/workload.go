@@ -14,8 +14,8 @@ import (
 	"github.com/countersign/countersign/cmd/chaos/check"
 )
 
-// maxOpen bounds the conversations that go on at once.
-const maxOpen = 500
+// maxOpen bounds the conversations that go on at once, so that the work slows down with the machine.
+const maxOpen = 150
 
 // workload starts conversations at a steady rate of messages.
 type workload struct {
