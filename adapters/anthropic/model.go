@@ -19,7 +19,7 @@ const Host = "api.anthropic.com"
 // Model streams answers from one model. It is safe for concurrent use.
 type Model struct {
 	endpoint *wire.Endpoint
-	client   *sdk.Client
+	client   *sdk.MessageService
 	name     string
 	origin   string
 	quirks   atomic.Uint32
@@ -36,12 +36,12 @@ func New(options wire.Options) (*Model, error) {
 	if options.Temperature != nil {
 		endpoint.Options.Log.Warn("Anthropic's API takes no temperature, so model.temperature is left out")
 	}
-	// sdk.NewClient would take keys, headers and an address from the environment and the home folder.
-	client := &sdk.Client{Options: []option.RequestOption{
+	// sdk.NewClient would take keys, headers and an address from the environment and the home folder,
+	// and the sdk.Client type would link every other service into the binary.
+	client := &sdk.MessageService{Options: []option.RequestOption{
 		option.WithBaseURL(endpoint.Base.String()),
 		option.WithAPIKey(options.APIKey),
 		option.WithHTTPClient(endpoint.Doer),
-		option.WithHeader("Content-Type", "application/json"),
 		option.WithMaxRetries(0),
 		option.WithoutOpenTelemetry(),
 	}}

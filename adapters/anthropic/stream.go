@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	sdk "github.com/anthropics/anthropic-sdk-go/v2"
+	"github.com/anthropics/anthropic-sdk-go/v2/option"
 	"github.com/anthropics/anthropic-sdk-go/v2/packages/ssestream"
 	"github.com/tidwall/gjson"
 
@@ -18,7 +19,8 @@ import (
 // every message and every delta through reflection.
 func (x *exchange) Attempt(ctx context.Context, onText func(string)) (agent.Reply, error) {
 	var response *http.Response
-	if err := x.client.Post(wire.WithBody(ctx, x.encode), "v1/messages", nil, &response); err != nil {
+	stream := x.client.NewStreaming(wire.WithBody(ctx, x.encode), sdk.MessageNewParams{}, option.WithResponseInto(&response))
+	if err := stream.Err(); err != nil {
 		return agent.Reply{}, err
 	}
 	defer response.Body.Close()
