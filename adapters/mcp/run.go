@@ -19,6 +19,16 @@ type job struct {
 	do       func(*exchange, toolList) (agent.Result, error)
 }
 
+// refusedBy reports whether the error may be passed on as a plain refusal. Servers also use the common
+// codes after a tool has acted: when its output breaks its schema, or a request of its own fails.
+func (j job) refusedBy(answer rpcError) bool {
+	switch answer.code {
+	case mcp.INVALID_PARAMS, mcp.METHOD_NOT_FOUND, mcp.RESOURCE_NOT_FOUND:
+		return j.readOnly
+	}
+	return answer.code == mcp.URL_ELICITATION_REQUIRED
+}
+
 // perform tries a second time only if the first try never left this process, or if a read-only
 // call met a server that had forgotten our session.
 func (s *supervisor) perform(ctx context.Context, j job) (agent.Result, error) {
@@ -29,11 +39,8 @@ func (s *supervisor) perform(ctx context.Context, j job) (agent.Result, error) {
 		result, err = s.send(ctx, j)
 		sent = sent || !isUnsent(err)
 	}
-	if answer, ok := errors.AsType[rpcError](err); ok {
-		switch answer.code {
-		case mcp.INVALID_PARAMS, mcp.METHOD_NOT_FOUND, mcp.RESOURCE_NOT_FOUND, mcp.URL_ELICITATION_REQUIRED:
-			return agent.Result{Text: "The server refused the call: " + s.describe(err), IsError: true}, nil
-		}
+	if answer, ok := errors.AsType[rpcError](err); ok && j.refusedBy(answer) {
+		return agent.Result{Text: "The server refused the call: " + s.describe(err), IsError: true}, nil
 	}
 	if err != nil {
 		return agent.Result{}, s.failure(ctx, err, sent)

@@ -61,12 +61,13 @@ func TestAFailureToResumeAnAnswerIsUnknown(t *testing.T) {
 	connected(t, server.config()).expectUnknown("write", "", `"s"`)
 }
 
-func TestTheServersRefusalIsAResultForTheModel(t *testing.T) {
-	for _, code := range []string{"-32601", "-32602"} {
+func TestARefusalIsBelievedOnlyOfARead(t *testing.T) {
+	for _, code := range []string{"-32601", "-32602", "-32002"} {
 		r := connected(t, startScripted(t, scriptedTools, answerWith(`"error":{"code":`+code+`,"message":"no such order"}`)).config())
-		if result, err := r.run(t.Context(), "write", ""); err != nil || !result.IsError || !strings.Contains(result.Text, "no such order") {
+		if result, err := r.run(t.Context(), "read", ""); err != nil || !result.IsError || !strings.Contains(result.Text, "no such order") {
 			t.Errorf("%s: %+v, %v", code, result, err)
 		}
+		r.expectUnknown("write", "", "no such order")
 	}
 }
 
