@@ -35,6 +35,16 @@ type company struct {
 type spyStore struct {
 	*sqlite.Store
 	records sync.Map
+	// taken, if set, is called once, after the next Take.
+	taken atomic.Pointer[context.CancelFunc]
+}
+
+func (s *spyStore) Take(ctx context.Context, key string, limit int, window time.Duration, now time.Time) (bool, time.Time, error) {
+	ok, retryAt, err := s.Store.Take(ctx, key, limit, window, now)
+	if taken := s.taken.Swap(nil); taken != nil {
+		(*taken)()
+	}
+	return ok, retryAt, err
 }
 
 func (s *spyStore) Put(ctx context.Context, key string, value []byte) error {

@@ -148,6 +148,23 @@ func TestATokenIsRefreshedOnceAmongReplicas(t *testing.T) {
 	}
 }
 
+func TestACallerWhoLeavesStillFinishesTheRefreshThatItWon(t *testing.T) {
+	c := newCompany(t, mcptest.Protection{})
+	r := c.replica()
+	r.signIn("ann")
+	r.Close() // so that nothing else refreshes
+	bearer := r.personal().protected.Account(person("ann").ID).Bearer(newPool())
+	defer bearer.Close()
+	ctx, leave := context.WithCancel(t.Context())
+	defer leave()
+	c.store.taken.Store(&leave)
+	c.skew.Add(int64(time.Hour))
+	request, _ := http.NewRequestWithContext(ctx, http.MethodGet, c.server.URL, nil)
+	if _, err := bearer.RoundTrip(request); !errors.Is(err, context.Canceled) || c.server.Refreshes() != 1 { //nolint:bodyclose // there is no response
+		t.Errorf("got %v after %d refreshes", err, c.server.Refreshes())
+	}
+}
+
 func TestOnlyARefusedRefreshEndsASignIn(t *testing.T) {
 	c := newCompany(t, mcptest.Protection{})
 	r := c.replica()

@@ -120,12 +120,14 @@ func (a Account) renew(ctx context.Context, stale *grant) (*grant, error) {
 	const lockTime, pollTime = 3 * requestTime, 25 * time.Millisecond
 	b := a.server.broker
 	lock := fmt.Sprintf("oauth:refresh:%s:%d", stale.ID, stale.Attempts)
+	// A winner that left with its caller would keep everyone waiting until the lock ran out.
+	steady := context.WithoutCancel(ctx)
 	for {
-		won, _, err := b.Vault.store.Take(ctx, lock, 1, lockTime, b.Now())
+		won, _, err := b.Vault.store.Take(steady, lock, 1, lockTime, b.Now())
 		if err != nil {
 			return nil, err
 		}
-		switch g, err := a.grant(ctx); {
+		switch g, err := a.grant(steady); {
 		case err != nil || g.Access != stale.Access || g.ID != stale.ID:
 			return g, err
 		case g.Attempts != stale.Attempts && g.Expires.Equal(stale.Expires):
