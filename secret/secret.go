@@ -70,7 +70,9 @@ func spell(values []string) (spellings []string) {
 		quoted, _ := json.Marshal(value) // a string always encodes
 		unescapedHTML := strings.NewReplacer(`\u003c`, "<", `\u003e`, ">", `\u0026`, "&")
 		inJSON := string(quoted[1 : len(quoted)-1])
-		spellings = append(spellings, value, inJSON, unescapedHTML.Replace(inJSON), url.QueryEscape(value), url.PathEscape(value))
+		plainJSON := unescapedHTML.Replace(inJSON)
+		escapedSlashes := strings.ReplaceAll(plainJSON, "/", `\/`) // as PHP writes JSON
+		spellings = append(spellings, value, inJSON, plainJSON, escapedSlashes, url.QueryEscape(value), url.PathEscape(value))
 	}
 	return slices.Compact(spellings)
 }

@@ -9,8 +9,8 @@ import (
 func TestEverySpellingIsMasked(t *testing.T) {
 	var scrubber Scrubber
 	scrubber.Add(`p&ss "word"/1`, "sk-12345", "sk-12345-longer", "x")
-	got := scrubber.Scrub(`p&ss "word"/1 | p\u0026ss \"word\"/1 | p%26ss+%22word%22%2F1 | sk-12345-longer | x`)
-	if want := "[secret] | [secret] | [secret] | [secret] | x"; got != want {
+	got := scrubber.Scrub(`p&ss "word"/1 | p\u0026ss \"word\"/1 | p&ss \"word\"\/1 | p%26ss+%22word%22%2F1 | sk-12345-longer | x`)
+	if want := "[secret] | [secret] | [secret] | [secret] | [secret] | x"; got != want {
 		t.Errorf("got %q", got)
 	}
 }

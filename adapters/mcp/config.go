@@ -147,6 +147,9 @@ func (c ServerConfig) secrets() *secret.Scrubber {
 	var values []string
 	for _, value := range c.Env {
 		values = append(values, value)
+		for line := range strings.Lines(value) { // stderr is scrubbed a line at a time
+			values = append(values, strings.TrimSpace(line))
+		}
 	}
 	for _, value := range c.Headers {
 		_, credentials, _ := strings.Cut(value, " ")

@@ -1,6 +1,7 @@
 package mcp
 
 import (
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -35,5 +36,15 @@ func TestAChildInheritsOnlyHarmlessVariables(t *testing.T) {
 	got := childEnvironment([]string{"Path=/bin", "OPENAI_API_KEY=k", "LC_ALL=C", "https_proxy=p", "NODE_OPTIONS=o"}, map[string]string{"MINE": "m"})
 	if !slices.Equal(got, []string{"Path=/bin", "LC_ALL=C", "https_proxy=p", "MINE=m"}) || childEnvironment(nil, nil) == nil {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestAKeyOfSeveralLinesIsMaskedInAChildsStderr(t *testing.T) {
+	t.Parallel()
+	config := play("late", filepath.Join(t.TempDir(), "missing"))
+	config.Env["KEY"] = "-----BEGIN KEY-----\r\nfirst-half\r\nsecond-half\r\n"
+	r := newRig(t, quick, config)
+	if said := r.settled("late").Problem + r.logText(); strings.Contains(said, "-half") || !strings.Contains(said, "the key was [secret]") {
+		t.Error(said)
 	}
 }
