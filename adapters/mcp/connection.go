@@ -72,11 +72,8 @@ func newConnection(ctx context.Context, kind Transport, d *dialer) *connection {
 }
 
 func (c *connection) handshake(legacyOnly bool) error {
-	var options []client.ClientOption
 	capabilities := mcp.ClientCapabilities{Elicitation: &mcp.ElicitationCapability{Form: &struct{}{}, URL: &struct{}{}}}
-	if c.kind != TransportSSE { // where mcp-go drops the requests of a legacy server
-		options = append(options, client.WithClientCapabilities(capabilities))
-	}
+	options := []client.ClientOption{client.WithClientCapabilities(capabilities)}
 	if legacyOnly {
 		options = append(options, client.WithProtocolVersion(mcp.ProtocolVersion20251125))
 	}
@@ -209,6 +206,14 @@ func (c *connection) closeWhenIdle(ctx context.Context) {
 	defer stop()
 	c.calls.Lock() // for good: no call may start after this
 	_ = c.close()
+}
+
+// loseWhenIdle lets the calls under way finish first, unless the connection is lost meanwhile.
+func (c *connection) loseWhenIdle(reason error) {
+	stop := context.AfterFunc(c.alive, func() { _ = c.close() })
+	defer stop()
+	c.calls.Lock() // for good: no call may start after this
+	c.lose(reason)
 }
 
 // unsentError is a failure from before any byte of the request could leave this process.

@@ -216,7 +216,9 @@ func TestARefusalThatNamesAPageShowsItAndIsNotSentAgain(t *testing.T) {
 
 func TestTheEverythingServerAsksReportsAndOffersMore(t *testing.T) {
 	t.Parallel()
-	for _, config := range []ServerConfig{{Command: testtools.NPMBin(t, "mcp-server-everything")}, {URL: serveEverything(t, "streamableHttp") + "/mcp"}} {
+	for _, config := range []ServerConfig{
+		{Command: testtools.NPMBin(t, "mcp-server-everything")}, {URL: serveEverything(t, "streamableHttp") + "/mcp"}, {URL: serveEverything(t, "sse") + "/sse"},
+	} {
 		r := connected(t, config)
 		r.await(func(c *agent.Catalog) bool { return c.Tool("s__trigger-elicitation-request") != nil })
 		if got, err := r.ask("ann", "trigger-elicitation-request", answerName("Ann Lee")); !strings.Contains(got, "Ann Lee") {

@@ -16,8 +16,8 @@ func (c *connection) listPrompts(ctx context.Context) (prompts []agent.PromptSpe
 	if !c.hasPrompts {
 		return nil, nil
 	}
-	definitions, err := c.listAll(ctx, mcp.MethodPromptsList)
-	for _, definition := range definitions {
+	all, err := c.listAll(ctx, mcp.MethodPromptsList)
+	for _, definition := range all.Prompts {
 		var prompt agent.PromptSpec // whose fields are named as MCP's are
 		if json.Unmarshal(definition, &prompt) == nil && prompt.Name != "" {
 			prompts = append(prompts, prompt)

@@ -45,8 +45,7 @@ func TestTheEverythingServerOnEachTransport(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			r := connected(t, config(t))
-			// The two tools that ask questions are not offered over SSE.
-			if names := r.toolNames(); len(strings.Fields(names)) != map[string]int{"stdio": 16, "http": 16, "sse": 14}[name] || strings.Contains(names, "simulate-research-query") {
+			if names := r.toolNames(); len(strings.Fields(names)) != 16 || strings.Contains(names, "simulate-research-query") {
 				t.Errorf("the tools are %s", names)
 			}
 			for _, call := range []struct {

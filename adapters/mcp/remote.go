@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"math"
 	"net/http"
 	"net/http/httptrace"
 	"sync/atomic"
@@ -29,24 +27,15 @@ func (d *dialer) attachRemote(c *connection) error {
 		time.AfterFunc(d.timing.exit, closeBearer) // its last results have yet to be scrubbed
 		return reason
 	}
-	web := &http.Client{Transport: trips}
-
 	if c.kind == TransportSSE {
-		sse, err := transport.NewSSE(d.config.URL, transport.WithHTTPClient(web), transport.WithSSELogger(quiet),
-			transport.WithResponseTimeout(math.MaxInt64)) // each request brings its own limit
-		if err != nil {
-			return err
-		}
-		sse.SetConnectionLostHandler(func(err error) { c.lose(fmt.Errorf("its event stream ended: %w", err)) })
-		c.transport = sseTransport{sse}
-		return nil
+		return c.attachSSE(trips)
 	}
 
 	// While the event stream was closed, the server may have changed its tools or restarted.
 	trips.afterGet = c.stale.raise
 	//nolint:staticcheck // continuous listening is deprecated, yet the only way to hear a legacy server
-	streamable, err := transport.NewStreamableHTTP(d.config.URL, transport.WithHTTPBasicClient(web), transport.WithHTTPLogger(quiet),
-		transport.WithContinuousListening(), transport.WithContinuousListeningBackoff(4*d.timing.firstDelay, d.timing.poll))
+	streamable, err := transport.NewStreamableHTTP(d.config.URL, transport.WithHTTPBasicClient(&http.Client{Transport: trips}),
+		transport.WithHTTPLogger(quiet), transport.WithContinuousListening(), transport.WithContinuousListeningBackoff(4*d.timing.firstDelay, d.timing.poll))
 	c.transport = &streamableTransport{StreamableHTTP: streamable}
 	return err
 }
@@ -72,12 +61,6 @@ func (t *streamableTransport) SendRequest(ctx context.Context, request transport
 		err = cmp.Or(t.unauthorized, err)
 	}
 	return response, err
-}
-
-type sseTransport struct{ *transport.SSE }
-
-func (t sseTransport) SendRequest(ctx context.Context, request transport.JSONRPCRequest) (*transport.JSONRPCResponse, error) {
-	return sendTraced(ctx, t.SSE, request)
 }
 
 // sendTraced marks a failure as unsent if the request never had a connection. The error alone

@@ -48,16 +48,13 @@ func listResources(e *exchange) (agent.Result, error) {
 	for _, resource := range page.Resources {
 		lines = append(lines, resource.entry(resource.URI))
 	}
-	for next, pages := "", 0; cursor == "" && pages < maxPages; pages++ {
-		more, err := e.connection.listOnce(e.ctx, mcp.MethodResourcesTemplatesList, next)
+	if cursor == "" {
+		all, err := e.connection.listAll(e.ctx, mcp.MethodResourcesTemplatesList)
 		if err != nil {
 			return agent.Result{}, err
 		}
-		for _, template := range more.Templates {
+		for _, template := range all.Templates {
 			lines = append(lines, template.entry("template "+template.URITemplate))
-		}
-		if next = more.NextCursor; next == "" {
-			break
 		}
 	}
 	if page.NextCursor != "" {

@@ -88,12 +88,18 @@ func (s *supervisor) serve(ctx context.Context, connection *connection, tools to
 		}
 		// A server that does one thing at a time answers only after the call it is busy with.
 		listing, cancel := withLimit(connection.alive, max(s.callTimeout(), s.timing.connect))
-		if fresh, err := connection.list(listing); err == nil {
+		fresh, err := connection.list(listing)
+		cancel()
+		switch {
+		case err == nil:
 			tools = fresh
-		} else if !errors.Is(err, context.DeadlineExceeded) || connection.questions.Load() == 0 {
+		case connection.kind != TransportHTTP && errors.As(err, new(rpcError)):
+			// It still answers, and to close it now would cut off the calls under way.
+			s.log.Warn("MCP server cannot list its tools, and is reconnected once its calls have ended")
+			connection.loseWhenIdle(err)
+		case !errors.Is(err, context.DeadlineExceeded) || connection.questions.Load() == 0:
 			connection.lose(err)
 		}
-		cancel()
 	}
 	if connection.kind != TransportHTTP {
 		return connection.close()

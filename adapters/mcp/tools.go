@@ -13,9 +13,6 @@ import (
 	"github.com/countersign/countersign/agent"
 )
 
-// maxPages ends a listing whose cursors never do.
-const maxPages = 1000
-
 // toolList is what a server offers. It never changes.
 type toolList struct {
 	specs   []agent.ToolSpec
@@ -52,12 +49,12 @@ func sameContract(a, b agent.ToolSpec) bool {
 
 // list asks the server for all that it offers.
 func (c *connection) list(ctx context.Context) (toolList, error) {
-	definitions, err := c.listAll(ctx, mcp.MethodToolsList)
+	all, err := c.listAll(ctx, mcp.MethodToolsList)
 	if err != nil {
 		return toolList{}, fmt.Errorf("list tools: %w", err)
 	}
 	var list toolList
-	for _, definition := range definitions {
+	for _, definition := range all.Tools {
 		t, err := c.parseTool(definition)
 		if err == nil && list.byName[t.Name] != nil {
 			err = errors.New("the server lists it twice")
@@ -79,47 +76,6 @@ func (c *connection) list(ctx context.Context) (toolList, error) {
 		list.leftOut = append(list.leftOut, "every prompt: "+c.dialer.describe(err))
 	}
 	return list, nil
-}
-
-// listPage is one page of any listing.
-type listPage struct {
-	Tools      []json.RawMessage `json:"tools"`
-	Prompts    []json.RawMessage `json:"prompts"`
-	Resources  []content         `json:"resources"`
-	Templates  []content         `json:"resourceTemplates"`
-	NextCursor string            `json:"nextCursor"`
-}
-
-func (c *connection) listOnce(ctx context.Context, method mcp.MCPMethod, cursor string) (page listPage, err error) {
-	raw, err := c.request(ctx, method, params{Cursor: cursor}, nil)
-	if answer, ok := errors.AsType[rpcError](err); ok && answer.code == mcp.METHOD_NOT_FOUND {
-		return page, nil // a server need not have any
-	} else if err != nil {
-		return page, err
-	}
-	if err := json.Unmarshal(raw, &page); err != nil {
-		return page, fmt.Errorf("the list is malformed: %w", err)
-	}
-	return page, nil
-}
-
-// listAll gives the definitions of every tool, or of every prompt.
-func (c *connection) listAll(ctx context.Context, method mcp.MCPMethod) (definitions []json.RawMessage, err error) {
-	var page listPage
-	for range maxPages {
-		if page, err = c.listOnce(ctx, method, page.NextCursor); err != nil {
-			return nil, err
-		}
-		if method == mcp.MethodToolsList {
-			definitions = append(definitions, page.Tools...)
-		} else {
-			definitions = append(definitions, page.Prompts...)
-		}
-		if page.NextCursor == "" {
-			return definitions, nil
-		}
-	}
-	return nil, fmt.Errorf("the list has more than %d pages", maxPages)
 }
 
 func (t *tool) call(e *exchange) (agent.Result, error) {
