@@ -5,7 +5,7 @@ export PATH := $(TOOLS)/bin:$(PATH)
 .PHONY: build tools test lint conformance chaos bench dist
 
 build:
-	CGO_ENABLED=0 go build -trimpath -o bin/ ./cmd/...
+	CGO_ENABLED=0 go build -trimpath -ldflags "-s -w" -o bin/ ./cmd/...
 
 tools:
 	@scripts/test-tools.sh

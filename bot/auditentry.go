@@ -53,7 +53,7 @@ func (s *session) audit(event Event, request *approval.Request, actor *agent.Per
 	entry := AuditEntry{
 		At: s.pass.now.UTC().Truncate(time.Millisecond), Event: event, Thread: s.lease.Thread, Request: request.ID,
 		Call: request.Call, Tool: request.Tool, Requester: agent.Person{ID: request.Requester.ID, Name: request.Requester.Name},
-		Approvers: request.Voters(), Detail: s.bot.options.Secrets.Scrub(agent.CutText(detail, maxAuditDetail)),
+		Approvers: request.Voters(), Detail: agent.CutText(s.bot.options.Secrets.Scrub(detail), maxAuditDetail),
 	}
 	if request.Call != "" {
 		entry.Arguments = &request.Arguments
