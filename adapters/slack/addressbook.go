@@ -16,9 +16,9 @@ import (
 
 const pageLimit = 1000
 
-// idPattern finds the id in "C123", "slack:U123", "#C123" and "<@U123|ana>". It asks for a digit,
-// so that a name in capitals is not taken for one.
-var idPattern = regexp.MustCompile(`^(?:slack:|<?[@#])?([CGDUW][A-Z]*[0-9][A-Z0-9]*)(?:(?:\|[^>]*)?>)?$`)
+// idPattern finds the id in "C123", "slack:U123", "#C123" and "<@U123|ana>". Some ids are all
+// letters, so only a word in capitals that is too short to be one is left to be a name.
+var idPattern = regexp.MustCompile(`^(?:slack:|<?[@#])?([CGDUW](?:[A-Z]*[0-9][A-Z0-9]*|[A-Z]{8,}))(?:(?:\|[^>]*)?>)?$`)
 
 // errNoDestination also stands for a private channel that the sender is not in, which must not be told apart.
 var errNoDestination = errors.New("no such person, and no such channel that both the sender and the bot are in")

@@ -18,7 +18,8 @@ const (
 )
 
 // Find looks for a message by its key. A stream gets its key only when it stops, so failing that it
-// adopts the newest reply of ours that has none.
+// adopts a reply of ours that has none and that no other message owns: the first from since on, or
+// else the last just before.
 func (p *Platform) Find(ctx context.Context, message bot.Outgoing, since time.Time) (bot.MessageID, error) {
 	ts, err := p.search(ctx, message.Place, message, since)
 	if !hasCode(err, "thread_not_found") {
@@ -48,8 +49,8 @@ func (p *Platform) search(ctx context.Context, place agent.Place, wanted bot.Out
 			return message.TS, nil
 		}
 		untagged := message.Metadata.EventType == "" && len(message.Files) == 0 && message.TS != place.Thread
-		if mayBeStream && untagged && parseTS(message.TS).After(since.Add(-streamClockSkew)) {
-			if open, ok := p.streams.get(messageKey(place.Channel, message.TS)); !ok || open.key == wanted.Key {
+		if mayBeStream && untagged && parseTS(message.TS).After(since.Add(-streamClockSkew)) && (ts == "" || parseTS(ts).Before(since)) {
+			if owner, known := p.owners.get(messageKey(place.Channel, message.TS)); !known || owner == wanted.Key {
 				ts = message.TS
 			}
 		}

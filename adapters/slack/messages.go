@@ -56,6 +56,7 @@ func (p *Platform) removeStray(ctx context.Context, channel, ts string) error {
 // Edit replaces a message's content, by adding to its stream if that is all it takes.
 func (p *Platform) Edit(ctx context.Context, id bot.MessageID, message bot.Outgoing) error {
 	ts := string(id)
+	p.owners.put(messageKey(message.Place.Channel, ts), message.Key)
 	if done, err := p.continueStream(ctx, ts, message); done {
 		return translate(err)
 	}

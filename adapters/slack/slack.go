@@ -54,7 +54,10 @@ type Platform struct {
 	privacy        *memo[bool]
 	privacyLookups singleflight.Group
 
-	streams *memo[*stream]
+	// streams are the messages that this process is streaming. A message has one writer, so they need no lock.
+	streams *memo[*shown]
+	// owners has the key of each message that this process has lately streamed or edited.
+	owners *memo[string]
 	// noStreamsUntil holds the end of a pause in streaming, for one channel or for anyChannel.
 	noStreamsUntil *memo[time.Time]
 	surface        agentSurface
@@ -89,7 +92,8 @@ func New(ctx context.Context, options Options) (*Platform, error) {
 		webhook:        webhook{signatures: newMemo[struct{}](replayWindow)},
 		storedMentions: newMemo[struct{}](twinWindow),
 		privacy:        newMemo[bool](privacyLifetime),
-		streams:        newMemo[*stream](streamLifetime),
+		streams:        newMemo[*shown](streamLifetime),
+		owners:         newMemo[string](streamLifetime),
 		noStreamsUntil: newMemo[time.Time](refusalPause),
 		surface:        agentSurface{turns: map[string]*turn{}, prompted: newMemo[struct{}](time.Hour)},
 	}

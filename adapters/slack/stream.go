@@ -24,13 +24,7 @@ const (
 	anyChannel   = "*"
 )
 
-// stream is a message that this process is streaming. A message has one writer, so it needs no lock.
-type stream struct {
-	// key is the message's, and never changes.
-	key string
-	shown
-}
-
+// shown is what a stream holds so far.
 type shown struct {
 	text      string
 	tasks     map[agent.CallID]task
@@ -127,7 +121,8 @@ func (p *Platform) startStream(ctx context.Context, message bot.Outgoing) (ts st
 	case ts == "":
 		return "", errEmptyAnswer
 	default:
-		p.streams.put(messageKey(place.Channel, ts), &stream{key: message.Key, shown: started})
+		p.streams.put(messageKey(place.Channel, ts), &started)
+		p.owners.put(messageKey(place.Channel, ts), message.Key)
 		return ts, nil
 	}
 	return "", nil
@@ -164,7 +159,7 @@ func (p *Platform) continueStream(ctx context.Context, ts string, message bot.Ou
 	case retryAfter(err) > 0:
 		return true, err
 	case ok && err == nil && message.Draft:
-		current.shown = next
+		*current = next
 		return true, nil
 	}
 	// The stream is over, or may hold text that we do not know of: appends are not idempotent.

@@ -157,6 +157,32 @@ func TestFindAdoptsOnlyTheStreamThatACrashLeftOpen(t *testing.T) {
 	r.wantFinished(thread, answer, "A whole answer")
 }
 
+func TestFindTellsTheStreamsOfOneThreadApart(t *testing.T) {
+	r := newRig(t, slacktest.Options{})
+	_, first := r.question()
+	second, never := first, first
+	second.Key, never.Key = "second", "never"
+	firstID, secondID := r.post(draft(first, "One")), r.post(draft(second, "Two"))
+	sinceEpoch, err := time.ParseDuration(string(firstID) + "s")
+	r.check(err)
+	began := time.Unix(0, 0).Add(sinceEpoch)
+
+	r.platform = r.newPlatform()
+	if found, err := r.platform.Find(r.ctx, first, began); found != firstID {
+		t.Errorf("got %q, %v; want %q", found, err, firstID)
+	}
+	// These edits fail, so both streams stay without a key.
+	r.fake.Inject(slacktest.Fault{RetryAfter: time.Second, Times: 2}, slacktest.EditMethods...)
+	for id, message := range map[bot.MessageID]bot.Outgoing{firstID: first, secondID: second} {
+		if err := r.platform.Edit(r.ctx, id, final(message, "Done")); rateLimit(err) == nil {
+			t.Fatalf("got %v", err)
+		}
+	}
+	if found, err := r.platform.Find(r.ctx, never, began); found != "" || err != nil {
+		t.Errorf("a post that never landed took another's stream: %q, %v", found, err)
+	}
+}
+
 func TestTextCutAnywhereStreamsWholeAndNeverPings(t *testing.T) {
 	r := newRig(t, slacktest.Options{})
 	pieces := slices.Concat(strings.Fields(noisy), []string{
