@@ -3,6 +3,8 @@ package discord
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"net/http"
 	"reflect"
 	"slices"
@@ -71,14 +73,22 @@ func (p *Platform) Post(ctx context.Context, outgoing bot.Outgoing) (bot.Message
 		return "", err
 	}
 	id := messageID(place, &sent)
-	if !shows(&sent, body) {
-		// The nonce brought back an earlier attempt.
-		if err := p.Edit(ctx, id, outgoing); err != nil {
-			return "", err
-		}
+	if shows(&sent, body) {
+		return id, nil
 	}
-	return id, nil
+	// The nonce brought back an earlier attempt, or Discord left something out.
+	switch err := p.Edit(ctx, id, outgoing); {
+	case err == nil:
+		return id, nil
+	case errors.Is(err, errNoEmbeds):
+		return "", err
+	default:
+		return "", tookEffect("bring a posted message up to date", err)
+	}
 }
+
+// tookEffect hides a rate limit or a refusal, either of which would say that nothing was sent.
+func tookEffect(step string, err error) error { return fmt.Errorf("%s: %s", step, err.Error()) }
 
 func shows(m *message, body payload) bool {
 	return m.Content == body.Content &&
@@ -94,15 +104,28 @@ func replyIfInline(place agent.Place, channelID string) *reference {
 	return &reference{MessageID: place.Thread}
 }
 
-// Edit implements bot.Platform.
+var errNoEmbeds = &bot.RefusedError{Reason: "the bot needs Embed Links to show a card"}
+
+// Edit implements bot.Platform. A card that comes back without its embeds is removed, since it would
+// offer its buttons with nothing to say what they approve.
 func (p *Platform) Edit(ctx context.Context, id bot.MessageID, outgoing bot.Outgoing) error {
 	p.typing.postpone(outgoing.Place)
-	return p.change(ctx, http.MethodPatch, outgoing.Place, id, render(outgoing))
+	body := render(outgoing)
+	var shown struct {
+		Embeds []struct{} `json:"embeds"`
+	}
+	if err := p.change(ctx, http.MethodPatch, outgoing.Place, id, body, &shown); err != nil || len(shown.Embeds) >= len(body.Embeds) {
+		return err
+	}
+	if err := p.Delete(ctx, outgoing.Place, id); err != nil {
+		return tookEffect("remove a card that lost its embeds", err)
+	}
+	return errNoEmbeds
 }
 
 // Delete implements bot.Platform.
 func (p *Platform) Delete(ctx context.Context, place agent.Place, id bot.MessageID) error {
-	err := p.change(ctx, http.MethodDelete, place, id, nil)
+	err := p.change(ctx, http.MethodDelete, place, id, nil, nil)
 	if hasCode(err, discordgo.ErrCodeUnknownMessage, discordgo.ErrCodeUnknownChannel) {
 		return nil
 	}
@@ -110,16 +133,16 @@ func (p *Platform) Delete(ctx context.Context, place agent.Place, id bot.Message
 }
 
 // change wakes the thread if it has to: a card often outlasts its thread's archiving.
-func (p *Platform) change(ctx context.Context, method string, place agent.Place, id bot.MessageID, body any) error {
+func (p *Platform) change(ctx context.Context, method string, place agent.Place, id bot.MessageID, body, result any) error {
 	channelID, own := locate(place, id)
-	err := p.api.call(ctx, method, messagePath(channelID, own), body, nil)
+	err := p.api.call(ctx, method, messagePath(channelID, own), body, result)
 	if !hasCode(err, discordgo.ErrCodePerformedOperationOnArchivedThread) {
 		return err
 	}
 	if err := p.api.call(ctx, http.MethodPatch, "channels/"+channelID, discordgo.ChannelEdit{Archived: new(false)}, nil); err != nil {
 		return err
 	}
-	return p.api.call(ctx, method, messagePath(channelID, own), body, nil)
+	return p.api.call(ctx, method, messagePath(channelID, own), body, result)
 }
 
 // Find implements bot.Platform.

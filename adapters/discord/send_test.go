@@ -1,8 +1,12 @@
 package discord
 
 import (
+	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
+	"net/http"
 	"strings"
 	"sync"
 	"testing"
@@ -96,6 +100,53 @@ func TestPostingAKeyAgainUpdatesTheFirstMessage(t *testing.T) {
 	outgoing.Markdown = "The answer."
 	equal(t, "more text", r.post(outgoing), first)
 	equal(t, "shown", r.only(thread).Text, "The answer.")
+}
+
+func TestAPostThatIsShowingIsNeverReportedAsUnsent(t *testing.T) {
+	r := newRig(t)
+	outgoing := bot.Outgoing{Place: r.place(r.Mention(r.ana, r.general, "hello")), Key: "k", Markdown: "The ans"}
+	r.post(outgoing)
+	outgoing.Markdown = "The answer."
+	for _, fault := range []discordtest.Fault{{Status: http.StatusForbidden, Code: 50013}, {RetryAfter: time.Second}} {
+		r.Inject(fault, discordtest.EditMessage)
+		_, err := r.platform.Post(r.ctx, outgoing)
+		_, limited := errors.AsType[*bot.RateLimitError](err)
+		if _, refused := errors.AsType[*bot.RefusedError](err); err == nil || limited || refused {
+			t.Errorf("%+v: got %#v", fault, err)
+		}
+	}
+}
+
+// embedDropper makes the fake take a message and leave its embeds out.
+type embedDropper struct{ next http.RoundTripper }
+
+func (d embedDropper) RoundTrip(request *http.Request) (*http.Response, error) {
+	var body payload
+	if request.Method == http.MethodPost || request.Method == http.MethodPatch {
+		if err := json.NewDecoder(request.Body).Decode(&body); err != nil {
+			return nil, err
+		}
+		body.Embeds = []embed{}
+		encoded, _ := json.Marshal(body)
+		request.Body, request.ContentLength = io.NopCloser(bytes.NewReader(encoded)), int64(len(encoded))
+	}
+	return d.next.RoundTrip(request)
+}
+
+func TestButtonsDoNotStayWithoutTheirCard(t *testing.T) {
+	r := newRig(t)
+	outgoing := bot.Outgoing{Place: topLevel(r.general), Key: "before", Card: &bot.Card{
+		Intro:  []bot.Line{{{Person: personID(r.ana)}}},
+		Fields: []bot.Field{{Name: "amount", Value: "900"}}, Buttons: []bot.Button{{Label: "Approve", Token: "t"}},
+	}}
+	id := r.post(outgoing)
+	client := r.platform.api.session.Client
+	client.Transport = embedDropper{client.Transport}
+	equal[error](t, "edit", r.platform.Edit(r.ctx, id, outgoing), errNoEmbeds)
+	outgoing.Key = "after"
+	_, err := r.platform.Post(r.ctx, outgoing)
+	equal[error](t, "post", err, errNoEmbeds)
+	equal(t, "messages", len(r.Thread(r.general).BotMessages()), 0)
 }
 
 func TestFindKnowsAMessageByItsKeyLongAfterTheNonce(t *testing.T) {
