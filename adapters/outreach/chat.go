@@ -36,7 +36,12 @@ func (c chatCourier) plan(ctx context.Context, call agent.Invocation, letter let
 // the line that says who asked, and the recipient reads exactly what the approver did.
 func post(platform bot.Platform, to bot.Destination, call agent.Invocation, subject, text string) (sendFunc, error) {
 	traits := platform.Traits()
-	card := &bot.Card{Intro: []bot.Line{{{Text: "Sent at the request of "}, {Text: signature(call.Requester), Person: call.Requester.ID}}}}
+	requester := bot.Span{Text: signature(call.Requester)}
+	// Mentioning someone in a private thread can add them to it, and a contact's may be closed to them.
+	if !to.Place.Private || to.Place.Thread == "" {
+		requester.Person = call.Requester.ID
+	}
+	card := &bot.Card{Intro: []bot.Line{{{Text: "Sent at the request of "}, requester}}}
 	if subject != "" {
 		card.Fields = fields("Subject", subject, traits.FieldLimit)
 	}

@@ -164,6 +164,18 @@ func TestAMessageIsPinnedThenPostedOnceUnderTheRequestersName(t *testing.T) {
 	}
 }
 
+func TestTheRequesterIsNamedButNotMentionedInAPrivateThread(t *testing.T) {
+	discord := newChat("discord")
+	to := bot.Destination{Place: agent.Place{Platform: "discord", Channel: "1", Thread: "2", Private: true}}
+	send, err := post(discord, to, agent.Invocation{Requester: agent.Person{ID: "discord:3"}}, "", "Help")
+	if err != nil || send(t.Context()) != nil {
+		t.Fatalf("not sent: %v", err)
+	}
+	if got := discord.posts[0].Card.Intro[0][1]; got != (bot.Span{Text: "discord:3"}) {
+		t.Errorf("got %+v", got)
+	}
+}
+
 func TestPrepareRefusesWhatCannotBeSent(t *testing.T) {
 	w := newWorld(t, Options{Platforms: []bot.Platform{newChat("slack", "slack:U1"), newChat("discord", "discord:1")}})
 	for want, values := range map[string]map[string]string{
