@@ -41,6 +41,7 @@ func New(timeZone string) *Chat {
 // Start runs a bot for this platform alone, until Close. describe puts a verdict into words.
 func (c *Chat) Start(options bot.Options, describe func(policy.Verdict) []string) {
 	options.Platforms, options.Observer = []bot.Platform{c}, refusals{c, options.Tools, describe}
+	options.Store = newOwnThreads(options.Store, c)
 	// It is no replica: it reports no health, and deletes nobody's threads.
 	options.Replica, options.Retention, options.Drain = "", 0, 2*time.Second
 	// Whoever can run the console holds the configuration, so limits on who may talk and how often mean nothing here.

@@ -2,7 +2,6 @@ package console
 
 import (
 	"bufio"
-	"fmt"
 	"io"
 	"iter"
 	"net/http"
@@ -116,17 +115,7 @@ func (c *Console) exportCSV(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (c *Console) exportJSON(w http.ResponseWriter, r *http.Request) error {
-	return c.export(w, r, "audit.jsonl", "application/jsonl", func(out io.Writer, rows iter.Seq2[audit.Row, error]) error {
-		for row, err := range rows {
-			if err == nil {
-				_, err = fmt.Fprintf(out, "%s\n", row.Data)
-			}
-			if err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	return c.export(w, r, "audit.jsonl", "application/jsonl", audit.WriteJSON)
 }
 
 // export streams every matching row, oldest first.
