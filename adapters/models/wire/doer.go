@@ -33,6 +33,8 @@ func newDoer(query string, idleTimeout time.Duration) *Doer {
 			IdleConnTimeout:     90 * time.Second,
 			// A decompressor costs each open stream about 40 kB.
 			DisableCompression: true,
+			// Each open stream has a pair of these, and a chunk is a few hundred bytes.
+			ReadBufferSize: 2 << 10, WriteBufferSize: 1 << 10,
 		},
 		// A redirect would send the conversation to an address that nobody configured.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
