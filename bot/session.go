@@ -79,7 +79,7 @@ func newSession(b *Bot, lease Lease, until time.Time) *session {
 		calling: map[agent.CallID]*runningCall{},
 	}
 	s.life, s.endLife = context.WithCancel(b.life)
-	s.work, s.endWork = context.WithCancel(b.work)
+	s.work, s.endWork = context.WithCancel(context.WithValue(b.work, threadKey{}, lease.Thread))
 	s.work, s.observed = b.options.Observer.Holding(s.work, lease.Thread)
 	s.leasedUntil.Store(&until)
 	return s

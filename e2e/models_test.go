@@ -203,3 +203,19 @@ func TestSchedulesAreApprovedListedAndCancelled(t *testing.T) {
 		w.see(thread, "Cancelled the schedule")
 	})
 }
+
+func TestFallbackAnswersInAnOutageAndTheLogNamesTheThread(t *testing.T) {
+	w := newWorld(t, setup{config: "model: {fallback: {name: spare}}"})
+	w.useModel(func(request *openaitest.Request) openaitest.Reply {
+		if request.Model != "spare" {
+			return openaitest.Error(503, "overloaded", "try later")
+		}
+		return w.obey(request)
+	})
+	process := w.serve()
+	w.see(w.ask("confidential"), "The end.")
+	_, err := process.WaitOutput(w.ctx, "its fallback answers.* thread=slack:"+w.channel)
+	if w.must(err); strings.Contains(process.Output(), "confidential") {
+		t.Error("the log has a message's text")
+	}
+}

@@ -35,7 +35,7 @@ func (s *supervisor) perform(ctx context.Context, j job) (agent.Result, error) {
 	result, err := s.send(ctx, j)
 	sent := !isUnsent(err)
 	if lost, ok := errors.AsType[lostError](err); ok && (!sent || j.readOnly) {
-		s.log.Debug("MCP call waits for a new connection", "tool", j.call.Tool, "reason", s.describe(lost))
+		s.log.DebugContext(ctx, "MCP call waits for a new connection", "tool", j.call.Tool, "reason", s.describe(lost))
 		result, err = s.send(ctx, j)
 		sent = sent || !isUnsent(err)
 	}

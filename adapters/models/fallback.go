@@ -62,11 +62,11 @@ func (m *Model) streamPrimary(ctx context.Context, request agent.Request, onText
 	switch {
 	case wire.IsOutage(err):
 		if !m.rest.set(time.Now().Add(restPeriod)) {
-			m.log.Warn("the model is down, so its fallback answers", "model", m.name, "fallback", m.fallback.name, "error", err)
+			m.log.WarnContext(ctx, "the model is down, so its fallback answers", "model", m.name, "fallback", m.fallback.name, "error", err)
 		}
 	case err == nil:
 		if m.rest.set(time.Time{}) {
-			m.log.Info("the model is back", "model", m.name)
+			m.log.InfoContext(ctx, "the model is back", "model", m.name)
 		}
 	}
 	return reply, err

@@ -114,7 +114,7 @@ func (p *Platform) startStream(ctx context.Context, message bot.Outgoing) (ts st
 	case hasCode(err, "invalid_thread_ts", "thread_not_found"):
 		// The fault of this thread, not of the channel.
 	case refused(err):
-		p.log.Info("streaming was refused, so answers here grow by edits", "channel", place.Channel, "error", err)
+		p.log.InfoContext(ctx, "streaming was refused, so answers here grow by edits", "channel", place.Channel, "error", err)
 		p.noStreamsUntil.put(place.Channel, time.Now().Add(refusalPause))
 	case err != nil:
 		return "", err

@@ -65,7 +65,7 @@ func withApp(run func(*app, *cobra.Command) error) func(*cobra.Command, []string
 		} else {
 			a.logLevel.Set(loaded.LogLevel)
 		}
-		a.log = slog.New(slog.NewTextHandler(a.secrets.Writer(command.ErrOrStderr()), &slog.HandlerOptions{Level: &a.logLevel}))
+		a.log = slog.New(bot.NameThreads(slog.NewTextHandler(a.secrets.Writer(command.ErrOrStderr()), &slog.HandlerOptions{Level: &a.logLevel})))
 		defer a.close()
 		if err := run(a, command); err != nil {
 			return errors.New(a.secrets.Scrub(err.Error()))

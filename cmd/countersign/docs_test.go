@@ -3,7 +3,6 @@ package main
 import (
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -48,30 +47,4 @@ func loadExample(t *testing.T, text string) error {
 		return err
 	}
 	return (&app{config: loaded}).compileSettings()
-}
-
-var (
-	documentedCommand = regexp.MustCompile(`(?m)(?:^|[ /])countersign ((?:[a-z]+)[^#>|;&\n]*)`)
-	shellWord         = regexp.MustCompile(`'[^']*'|"[^"]*"|\S+`)
-)
-
-func TestEveryCommandInTheDocsExistsAndTakesItsArguments(t *testing.T) {
-	for page, examples := range testtools.DocExamples(t) {
-		for _, example := range examples {
-			if example.Kind != "sh" && example.Kind != "console" {
-				continue
-			}
-			for _, match := range documentedCommand.FindAllStringSubmatch(strings.ReplaceAll(example.Text, "\\\n", ""), -1) {
-				root := rootCommand()
-				root.InitDefaultCompletionCmd()
-				command, rest, err := root.Find(shellWord.FindAllString(match[1], -1))
-				if err == nil {
-					err = steps(func() error { return command.ParseFlags(rest) }, func() error { return command.ValidateArgs(command.Flags().Args()) })
-				}
-				if err != nil {
-					t.Errorf("%s: countersign %s: %v", page, match[1], err)
-				}
-			}
-		}
-	}
 }

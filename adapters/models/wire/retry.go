@@ -55,7 +55,7 @@ func (e *Endpoint) Ask(ctx context.Context, model string, request agent.Request,
 		}
 		failed := e.asFailure(err)
 		if change := exchange.Adapt(failed); change != "" {
-			e.Options.Log.Warn("the model refused a request, so it is sent in another form", "model", model, "change", change, "error", failed)
+			e.Options.Log.WarnContext(ctx, "the model refused a request, so it is sent in another form", "model", model, "change", change, "error", failed)
 			continue
 		}
 
@@ -67,7 +67,7 @@ func (e *Endpoint) Ask(ctx context.Context, model string, request agent.Request,
 			return agent.Reply{}, failed.ForPeople(model)
 		}
 		delay := failed.retryAfter + backoff(e.Options.RetryDelay, retries)
-		e.Options.Log.Warn("a model request failed and will be retried", "model", model, "delay", delay, "error", failed)
+		e.Options.Log.WarnContext(ctx, "a model request failed and will be retried", "model", model, "delay", delay, "error", failed)
 		select {
 		case <-time.After(delay):
 		case <-ctx.Done():
