@@ -80,7 +80,7 @@ func buildMutant(ctx context.Context, dir string, o options) (binary string, err
 	if err := os.WriteFile(overlayPath, encoded, 0o600); err != nil {
 		return "", err
 	}
-	if output, err := exec.CommandContext(ctx, "go", "build", "-overlay", overlayPath, "-o", binary, "./cmd/countersign").CombinedOutput(); err != nil { //nolint:gosec // our own paths
+	if output, err := exec.CommandContext(ctx, "go", "build", "-overlay", overlayPath, "-o", binary, "./cmd/countersign").CombinedOutput(); err != nil {
 		return "", fmt.Errorf("build the mutant: %w\n%s", err, output)
 	}
 	return binary, nil
