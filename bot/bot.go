@@ -89,6 +89,9 @@ type Bot struct {
 	claimNow     chan struct{}
 	storeHealthy atomic.Bool
 
+	// renewed is when the last round of renewals that succeeded began.
+	renewed atomic.Pointer[time.Time]
+
 	// Shutdown has three steps: draining is closed, then work ends, then life does.
 	draining         chan struct{}
 	work, life       context.Context
@@ -140,6 +143,7 @@ func New(options Options) *Bot {
 // Run serves until ctx ends or a platform stops. Then it lets running work finish and hands the
 // rest back to the store.
 func (b *Bot) Run(ctx context.Context) error {
+	b.renewed.Store(new(time.Now()))
 	var upkeep sync.WaitGroup
 	upkeep.Go(b.watchSignals)
 	upkeep.Go(b.renewLeases)

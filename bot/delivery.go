@@ -117,7 +117,8 @@ func (s *session) send(p *post, to *platform, index int, op operation, content O
 		p.Messages = append(p.Messages, message{})
 	}
 	if op == operationPost {
-		p.Messages[index].Intended = s.pass.now
+		// If a failover lost this, the next holder would post again without looking.
+		p.Messages[index].Intended, s.unsaved.durable = s.pass.now, true
 	}
 	before := p.Messages[index]
 	p.sending = true

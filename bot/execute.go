@@ -166,6 +166,7 @@ func (s *session) run(call *agent.Call, tool *agent.Tool, done func(agent.Result
 			// A call that was interrupted was accounted for then.
 			if s.calling[call.ID] == running {
 				delete(s.calling, call.ID)
+				s.progressed()
 				s.showActivity(running.activity.ended(tool, result, err))
 				s.upload(result.Files)
 				done(result, err)

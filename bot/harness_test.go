@@ -46,7 +46,8 @@ type harness struct {
 	schedules    []bot.Schedule
 	everyoneLeft atomic.Bool
 	// changed, if set, is told of each post and edit, for tests on the real clock.
-	changed chan struct{}
+	changed     chan struct{}
+	renewalTime time.Duration
 	// traffic counts the bytes of state and transcript that go to and from the store.
 	traffic atomic.Int64
 	// refuse and onRun, if set, see each post and each tool call.
@@ -205,6 +206,7 @@ func (l *life) Claim(ctx context.Context, request bot.ClaimRequest) ([]bot.Threa
 }
 
 func (l *life) Renew(ctx context.Context, leases []bot.Lease, until time.Time) ([]bot.LeaseStatus, error) {
+	<-time.After(l.renewalTime)
 	if l.crashed() {
 		return slices.Repeat([]bot.LeaseStatus{{Lost: true}}, len(leases)), nil
 	}

@@ -27,12 +27,16 @@ func (b *Bot) room() int {
 	return b.capacity() - len(b.sessions)
 }
 
+// isFallingBehind reports whether renewals are late. Claiming then would take this replica's own
+// threads away from it, and add to a load that it cannot carry.
+func (b *Bot) isFallingBehind() bool { return time.Since(*b.renewed.Load()) > b.options.Lease*3/4 }
+
 // claimThreads takes the threads that nobody claimed at Submit: timers, overflow, dead replicas' work.
 func (b *Bot) claimThreads(ctx context.Context) {
 	names := slices.Sorted(maps.Keys(b.platforms))
 	for ctx.Err() == nil {
 		wait := claimInterval
-		if room := min(b.room(), claimBatch); room > 0 {
+		if room := min(b.room(), claimBatch); room > 0 && !b.isFallingBehind() {
 			now := time.Now()
 			until := now.Add(b.options.Lease)
 			// A claim that was cut short would strand its threads until the lease ran out.
@@ -86,19 +90,23 @@ func (b *Bot) renewLeases() {
 		b.mu.Lock()
 		held := slices.Collect(maps.Values(b.sessions))
 		b.mu.Unlock()
+		began := time.Now()
 		if len(held) == 0 {
+			b.renewed.Store(&began)
 			continue
 		}
 		leases := make([]Lease, len(held))
 		for i, s := range held {
 			leases[i] = s.lease
 		}
-		until := time.Now().Add(b.options.Lease)
+		until := began.Add(b.options.Lease)
 		statuses, err := b.store.Renew(b.life, leases, until)
 		if err != nil {
 			b.log.Warn("cannot renew leases", "error", err)
+			b.storeHealthy.Store(false)
 			continue
 		}
+		b.renewed.Store(&began)
 		for i, s := range held {
 			s.renewed(statuses[i], until)
 		}

@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/countersign/countersign/agent"
+	"github.com/countersign/countersign/agent/policy"
 )
 
 func slowEcho(ctx context.Context, request agent.Request, onText func(string)) (agent.Reply, error) {
@@ -69,5 +71,44 @@ func TestOversizedMessageAndOverfullThreadAreRefusedVisibly(t *testing.T) {
 		}
 		h.pass(time.Minute)
 		h.expectTexts("over the limit of 100000 bytes", "50 messages are waiting", "re: first", "re: more 49")
+	})
+}
+
+func TestReplicaWhoseRenewalsAreLateDoesNotTakeItsOwnThreadsAway(t *testing.T) {
+	simulate(t, func(h *harness) {
+		requests := 0
+		h.renewalTime = 20 * time.Second
+		h.model = func(ctx context.Context, request agent.Request, onText func(string)) (agent.Reply, error) {
+			requests++
+			<-time.After(time.Minute)
+			return echo(ctx, request, onText)
+		}
+		h.start()
+		h.mustSay("patience")
+		h.pass(70 * time.Second)
+		if requests != 1 {
+			t.Errorf("the model was asked %d times", requests)
+		}
+	})
+}
+
+func TestTurnThatGetsFurtherAfterEachCrashIsNeverSkipped(t *testing.T) {
+	simulate(t, func(h *harness) {
+		h.config.Rules = []policy.Rule{{Tool: "*", Action: policy.Allow}}
+		var crashNext atomic.Bool
+		h.onRun = func(context.Context, agent.Invocation) { crashNext.Store(true) }
+		h.model = func(_ context.Context, request agent.Request, _ func(string)) (agent.Reply, error) {
+			if crashNext.Swap(false) {
+				panic("a crash")
+			}
+			if len(request.Messages) > 16 {
+				return agent.Reply{Text: "done"}, nil
+			}
+			return agent.Reply{Calls: []agent.ToolCall{{Name: "shop__refund", Arguments: fmt.Sprintf(`{"n":%d}`, len(request.Messages))}}}, nil
+		}
+		h.start()
+		h.mustSay("go")
+		h.pass(2 * time.Minute)
+		h.expectTexts("done")
 	})
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/countersign/countersign/bot/approval"
 )
 
-// maxFailures is how many workers in a row may die on a thread before its work is suspect.
-const maxFailures = 4
+// maxStalls is how many holders in a row may lose a thread, with no progress, before its work is suspect.
+const maxStalls = 4
 
 // recoverFromCrash deals with whatever an earlier holder began and did not finish. Model requests
 // and read-only calls need nothing here: they are simply made again.
@@ -29,16 +29,22 @@ func (s *session) recoverFromCrash(failures int) {
 	for _, p := range s.state.Posts {
 		p.distrust()
 	}
-	s.careful = failures >= maxFailures-1
-	if failures >= maxFailures {
-		s.skipSuspect(failures)
+	if failures == 0 {
+		s.state.Stalls = 0
+		return
+	}
+	s.state.Stalls++
+	if s.careful = s.state.Stalls >= maxStalls-1; s.state.Stalls >= maxStalls {
+		s.skipSuspect()
 	}
 }
 
+// progressed tells a thread that is merely unlucky, as on an overloaded machine, from one that is stuck.
+func (s *session) progressed() { s.state.Stalls = 0 }
+
 // skipSuspect drops one thing that may be what keeps killing workers. If that was the wrong one, the
 // next holder drops another.
-func (s *session) skipSuspect(failures int) {
-	s.log().Error("skipping work that keeps failing", "failures", failures)
+func (s *session) skipSuspect() {
 	// Until its first commit, a turn's message is still in the queue.
 	switch step, _ := s.talk.Advance(); {
 	case step != agent.Rest:
@@ -47,9 +53,12 @@ func (s *session) skipSuspect(failures int) {
 		s.state.Arrivals = s.state.Arrivals[1:]
 	case len(s.inbox) > 0:
 		s.skipInput()
-	default:
+	case s.state.Stalls >= 3*maxStalls:
 		s.state.Posts = nil
+	default:
+		return // only finished answers are left, which are worth more tries
 	}
+	s.log().Error("skipped work that keeps failing", "failures", s.state.Stalls)
 	s.notify("A message or click here made me fail several times, so I skipped it. If yours got no answer, please send it again.")
 }
 

@@ -149,7 +149,7 @@ func (s *session) load(thread Thread) (err error) {
 	s.talk.SetTime(s.pass.now)
 	s.unsaved = unsaved{version: thread.Version, storedTags: s.state.tags()}
 	s.receive(thread.Inbox)
-	if s.recoverFromCrash(thread.Failures); s.careful {
+	if s.recoverFromCrash(thread.Failures); thread.Failures > 0 {
 		_, err = s.commit(Keep, time.Time{})
 	}
 	return err

@@ -29,6 +29,8 @@ type threadState struct {
 
 	Inquiries []*inquiry `json:"inquiries,omitempty"`
 	Schedules []Schedule `json:"schedules,omitempty"`
+	// Stalls counts the holders that have lost the thread since it last made progress.
+	Stalls int `json:"stalls,omitempty"`
 	// Restored is when the thread came back from a backup, until its first holder has dealt with that.
 	Restored time.Time `json:"restored,omitzero"`
 

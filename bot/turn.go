@@ -145,6 +145,7 @@ func (s *session) onReply(reply agent.Reply, spent agent.Spent, err error, timed
 }
 
 func (s *session) takeReply(reply agent.Reply, spent agent.Spent) {
+	s.progressed()
 	s.addToAnswer(reply.Text)
 	s.talk.Replied(reply, spent)
 	if len(reply.Calls) > 0 {

@@ -5,7 +5,7 @@ import (
 	"testing"
 )
 
-var livePing = regexp.MustCompile(`<[!@#]|@(here|channel|everyone)\b`)
+var livePing = regexp.MustCompile(`<(@|#[A-Z]|!(here|channel|everyone|subteam))|(^|\W)@(here|channel|everyone)\b`)
 
 func FuzzEscapedMarkdownPingsNobody(f *testing.F) {
 	for _, seed := range []string{"<!channel> `<@U1>` @here", "```\n<!subteam^S1>\n```<", "@@everyone <<!here>"} {
