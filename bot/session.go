@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"runtime/debug"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -196,7 +197,8 @@ func (s *session) runPass() (released bool, err error) {
 }
 
 func (s *session) startEffects() {
-	for _, run := range s.pass.effects {
+	// Go runs the newest goroutine first, and a pass queues its most urgent effect first.
+	for _, run := range slices.Backward(s.pass.effects) {
 		s.inFlight++
 		s.bot.running.Go(func() {
 			defer s.containPanic()

@@ -41,8 +41,12 @@ func (t task) message(id string) string {
 	return fmt.Sprintf("turn %s tool %s lasts %s", id, tool, t.lasts)
 }
 
-func answerTo(id string) string {
-	return "Answer " + id + ": " + strings.Repeat("the order left the warehouse and is on its way, ", 4) + "so all is well"
+func answerTo(id string, lasts time.Duration) string {
+	clauses := 4
+	if lasts > 0 {
+		clauses = 16 // so that a bot which buffers a few hundred characters still shows that it streams
+	}
+	return "Answer " + id + ": " + strings.Repeat("the order left the warehouse and is on its way, ", clauses) + "so all is well"
 }
 
 func (r *benchRun) reply(request *openaitest.Request) openaitest.Reply {
@@ -63,7 +67,7 @@ func (r *benchRun) reply(request *openaitest.Request) openaitest.Reply {
 		return openaitest.Reply{Calls: []openaitest.Call{call}}
 	}
 	lasts, _ := time.ParseDuration(asked[3])
-	return openaitest.Reply{Text: answerTo(id), Chunks: answerChunks, Interval: lasts / answerChunks, OnChunk: func(chunk int) {
+	return openaitest.Reply{Text: answerTo(id, lasts), Chunks: answerChunks, Interval: lasts / answerChunks, OnChunk: func(chunk int) {
 		if chunk == 0 && lasts > 0 {
 			r.firstTokens.Store(id, time.Now())
 		}

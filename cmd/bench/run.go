@@ -122,11 +122,14 @@ type turn struct {
 	person string
 	thread rig.Thread
 	asked  time.Time
+	lasts  time.Duration
 }
+
+func (t turn) answer() string { return answerTo(t.id, t.lasts) }
 
 func (r *benchRun) ask(task task) turn {
 	n := int(r.turns.Add(1))
-	t := turn{id: fmt.Sprint("t", n), person: r.people[n%len(r.people)], asked: time.Now()}
+	t := turn{id: fmt.Sprint("t", n), person: r.people[n%len(r.people)], asked: time.Now(), lasts: task.lasts}
 	t.thread = r.chat.Mention(t.person, r.channels[n/len(r.people)%len(r.channels)], task.message(t.id))
 	return t
 }
@@ -135,7 +138,7 @@ func (r *benchRun) ask(task task) turn {
 func (r *benchRun) answered(ctx context.Context, t turn) (rig.Message, error) {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
 	defer cancel()
-	message, err := rig.WaitFor(ctx, t.thread, func(m rig.Message) bool { return m.Has(answerTo(t.id)) })
+	message, err := rig.WaitFor(ctx, t.thread, func(m rig.Message) bool { return m.Has(t.answer()) })
 	if err != nil {
 		return message, fmt.Errorf("turn %s: %w", t.id, err)
 	}

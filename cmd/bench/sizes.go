@@ -33,10 +33,15 @@ func longThread(r *benchRun) ([]figure, error) {
 		t.id = fmt.Sprint("t", turn+r.scaled(1_000_000))
 		t.thread.Mention(t.person, task{}.message(t.id))
 	}
-	last := len(spent) - 1
+	last, costliest := len(spent)-1, time.Duration(0)
+	for turn := range window {
+		costliest = max(costliest, spent[turn+1]-spent[turn])
+	}
 	return []figure{
-		{"One long thread: CPU per turn, first 100 turns (ms)", milliseconds(spent[window]-spent[0]) / window},
-		{"  last 100 turns (ms)", milliseconds(spent[last]-spent[last-window]) / window},
+		{"One long thread: CPU of the costliest of the first 100 turns (ms)", milliseconds(costliest)},
+		{"  their mean (ms)", milliseconds(spent[window]-spent[0]) / window},
+		{"  the mean of the last 100 (ms)", milliseconds(spent[last]-spent[last-window]) / window},
+		{"  the last turn (ms)", milliseconds(spent[last] - spent[last-1])},
 	}, nil
 }
 

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
@@ -16,16 +17,20 @@ func (r *benchRun) cpu() (bot, store time.Duration, err error) {
 	return bot, store, err
 }
 
-func processCPU(pid int) (time.Duration, error) {
-	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-	if err != nil {
-		return 0, err
+// processCPU sums the nanoseconds that each thread has run. Go, Node and Redis keep their threads.
+func processCPU(pid int) (total time.Duration, err error) {
+	threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", pid)) // the pattern is valid
+	for _, path := range threads {
+		var ran time.Duration
+		if stat, err := os.ReadFile(path); err == nil { //nolint:gosec // under /proc
+			_, _ = fmt.Sscan(string(stat), &ran) // a thread that has just ended has nothing
+		}
+		total += ran
 	}
-	// The fields after the program's name; user and system time are in hundredths of a second.
-	fields := strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:]))
-	var user, system int64
-	_, err = fmt.Sscan(fields[11]+" "+fields[12], &user, &system)
-	return time.Duration(user+system) * 10 * time.Millisecond, err
+	if total == 0 {
+		return 0, fmt.Errorf("cannot read the CPU time of process %d", pid)
+	}
+	return total, nil
 }
 
 // The sizes in /proc/PID/status.
