@@ -153,7 +153,7 @@ func TestDeletedDraftIsPostedAgain(t *testing.T) {
 		h.mustSay("go")
 		h.pass(time.Second)
 		h.expectTexts("half")
-		h.shown[0].deleted = true
+		must(t, h.now.Delete(h.Context(), here, bot.MessageID(h.messages()[0].latest().Key)))
 		h.pass(2 * time.Minute)
 		h.expectTexts("half and half")
 	})

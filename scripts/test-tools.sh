@@ -19,15 +19,29 @@ fi
 
 as_root() { if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi; }
 
+update_lists() {
+  [ -n "${updated:-}" ] || as_root apt-get update -qq
+  updated=yes
+}
+
 # system_install PROGRAM DEBIAN_PACKAGE fails if the program is still missing afterwards.
 system_install() {
   has "$1" && return
   has apt-get || return 1
   echo "Installing $2 with apt-get."
-  [ -n "${updated:-}" ] || as_root apt-get update -qq
-  updated=yes
+  update_lists
   as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$2" >/dev/null
 }
+
+# Installing Debian's package would start a Prometheus, so only its checker is taken out of it.
+if ! has promtool; then
+  has apt-get || { echo "Install Prometheus, so that promtool is on PATH." >&2; exit 1; }
+  echo "Unpacking promtool from Debian's prometheus into .tools."
+  update_lists
+  rm -f "$tools/bin/promtool"
+  (cd "$tools" && apt-get download -qq prometheus 2>/dev/null &&
+    dpkg-deb --fsys-tarfile prometheus_*.deb | tar -x --strip-components=2 ./usr/bin/promtool && rm prometheus_*.deb)
+fi
 
 from_conda=()
 system_install redis-server redis-server || from_conda+=(redis-server)
@@ -35,7 +49,6 @@ system_install chromium chromium || { echo "Install Chromium, so that chromium i
 if [ "$(uname)" = Linux ]; then system_install systemd-analyze systemd; fi
 has docker-compose || from_conda+=(docker-compose)
 has kubectl || from_conda+=(kubernetes-client)
-has promtool || from_conda+=(prometheus)
 has valkey-server || from_conda+=(valkey-server)
 has llama-server || from_conda+=('llama.cpp=*=cpu*')
 node_is_new() { [ "$(node -p 'parseInt(process.versions.node)' 2>/dev/null || echo 0)" -ge 22 ]; }
@@ -54,7 +67,6 @@ for package in ${from_conda[@]+"${from_conda[@]}"}; do
   case $name in
     nodejs) programs=(node npm npx) ;;
     kubernetes-client) programs=(kubectl) ;;
-    prometheus) programs=(promtool) ;;
     llama.cpp) programs=(llama-server) ;;
     *) programs=("$name") ;;
   esac
