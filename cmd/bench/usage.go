@@ -22,7 +22,7 @@ func processCPU(pid int) (total time.Duration, err error) {
 	threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", pid)) // the pattern is valid
 	for _, path := range threads {
 		var ran time.Duration
-		if stat, err := os.ReadFile(path); err == nil { //nolint:gosec // under /proc
+		if stat, err := os.ReadFile(path); err == nil {
 			_, _ = fmt.Sscan(string(stat), &ran) // a thread that has just ended has nothing
 		}
 		total += ran
