@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/countersign/countersign/adapters/mcp/mcptest"
+	"github.com/countersign/countersign/adapters/redis/redistest"
 )
 
 // These workloads show how cost grows with size and with time.
@@ -93,4 +94,44 @@ func soak(r *benchRun) (figures []figure, err error) {
 		}
 	}
 	return figures, err
+}
+
+// manyWaiting leaves 100,000 requests waiting. Then it starts the bot on that store and on an empty
+// one by turns, so that both meet the same fakes, which hold all those threads too.
+func manyWaiting(r *benchRun) ([]figure, error) {
+	const rounds = 5
+	err := r.parallel(r.scaled(100_000), 64, func(ctx context.Context) error {
+		_, _, err := r.askForApproval(ctx)
+		return err
+	})
+	time.Sleep(2 * time.Second) // for the last cards to be recorded
+	full, empty := r.env, append(slices.Clip(r.env), "COUNTERSIGN_DATA_DIR=empty")
+	if err == nil && r.redis != nil {
+		var other *redistest.Server
+		if other, err = redistest.Launch(r.ctx, r.dir); err == nil {
+			defer other.Stop()
+			empty = append(empty, "REDIS_URL="+other.URL)
+		}
+	}
+	var sizes, clicks [2][]float64
+	for round := 0; round < 2*rounds && err == nil; round++ {
+		r.bot.Kill()
+		r.env = [][]string{empty, full}[round%2]
+		if err := r.start(); err != nil {
+			return nil, err
+		}
+		size, sizeErr := r.settledMemory()
+		p50, clickErr := r.medianClickToStart()
+		sizes[round%2], clicks[round%2], err = append(sizes[round%2], size), append(clicks[round%2], p50), errors.Join(sizeErr, clickErr)
+	}
+	if err != nil {
+		return nil, err
+	}
+	middle := func(values []float64) float64 { return slices.Sorted(slices.Values(values))[rounds/2] }
+	return []figure{
+		{"Idle memory with none waiting (MB)", middle(sizes[0])},
+		{"  with 100,000 waiting (MB)", middle(sizes[1])},
+		{"Click to tool start with none waiting, p50 (ms)", middle(clicks[0])},
+		{"  with 100,000 waiting (ms)", middle(clicks[1])},
+	}, nil
 }

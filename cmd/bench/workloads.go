@@ -215,28 +215,3 @@ func crash(r *benchRun) ([]figure, error) {
 	}
 	return []figure{{"kill -9 during 50 answers: lost or doubled", lost}, {"  until all are answered (s; gives up at 30)", time.Since(restarted).Seconds()}}, nil
 }
-
-// manyWaiting compares a freshly started bot before and after 100,000 requests are left waiting.
-func manyWaiting(r *benchRun) ([]figure, error) {
-	var figures []figure
-	for _, stage := range []string{"none", "100,000"} {
-		if stage != "none" {
-			err := r.parallel(r.scaled(100_000), 64, func(ctx context.Context) error {
-				_, _, err := r.askForApproval(ctx)
-				return err
-			})
-			time.Sleep(2 * time.Second) // for the last cards to be recorded
-			r.bot.Kill()
-			if err = errors.Join(err, r.start()); err != nil {
-				return nil, err
-			}
-		}
-		size, err := r.settledMemory()
-		p50, clickErr := r.medianClickToStart()
-		if err = errors.Join(err, clickErr); err != nil {
-			return nil, err
-		}
-		figures = append(figures, figure{"Idle memory with " + stage + " waiting (MB)", size}, figure{"  click to tool start, p50 (ms)", p50})
-	}
-	return figures, nil
-}
