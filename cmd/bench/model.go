@@ -42,11 +42,12 @@ func (t task) message(id string) string {
 }
 
 func answerTo(id string, lasts time.Duration) string {
-	clauses := 4
+	body := strings.Repeat("the order left the warehouse and is on its way, ", 4)
 	if lasts > 0 {
-		clauses = 16 // so that a bot which buffers a few hundred characters still shows that it streams
+		// Some bots buffer a few hundred characters, or up to a line's end, and should still show that they stream.
+		body = strings.Repeat("the order left the warehouse and is on its way.\n", 16)
 	}
-	return "Answer " + id + ": " + strings.Repeat("the order left the warehouse and is on its way, ", clauses) + "so all is well"
+	return "Answer " + id + ": " + body + "so all is well"
 }
 
 func (r *benchRun) reply(request *openaitest.Request) openaitest.Reply {
