@@ -62,8 +62,7 @@ func (t scheduleTool) Run(ctx context.Context, call agent.Invocation) (agent.Res
 	}
 	schedule := Schedule{ID: strings.ToLower(string(call.ID)), Cron: arguments.Cron, Prompt: arguments.Prompt, Owner: call.Requester, Place: call.Origin}
 	schedule.Owner.TimeZone = arguments.TimeZone
-	// A digest belongs in the channel, but a private thread's channel may have other readers.
-	if !schedule.Place.Private {
+	if t.mayPostAtTop(ctx, call) {
 		schedule.Place.Thread = ""
 	}
 	if err := t.changeSchedules(ctx, schedulesOf(call.Requester.ID), schedule.ID, scheduleChange{Add: &schedule}); err != nil {
@@ -72,6 +71,17 @@ func (t scheduleTool) Run(ctx context.Context, call agent.Invocation) (agent.Res
 	first, _ := NextTime(schedule.Cron, schedule.Owner.Location(), time.Now())
 	return agent.Result{Text: fmt.Sprintf("Scheduled. It first runs on %s. To cancel it, the person sends: !unschedule %s",
 		first.Format("Mon 2 Jan at 15:04 MST"), schedule.ID)}, nil
+}
+
+// mayPostAtTop reports whether a schedule's answers can go to the channel itself, where a digest
+// belongs. A private thread's channel may have other readers, and a forum has no top level.
+func (t scheduleTool) mayPostAtTop(ctx context.Context, call agent.Invocation) bool {
+	book, ok := t.platforms[call.Origin.Platform].Platform.(AddressBook)
+	if !ok || call.Origin.Private {
+		return false
+	}
+	_, err := book.Destination(ctx, call.Origin.Channel, call.Requester.ID, call.Origin)
+	return err == nil
 }
 
 // schedulesReport keeps the text of another place's schedule out of this one.

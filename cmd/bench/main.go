@@ -18,6 +18,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"text/tabwriter"
 	"time"
 )
@@ -56,7 +57,7 @@ func run() error {
 	if len(commands) == 0 {
 		return errors.New("give a command after --, as in: bench -- bin/countersign serve")
 	}
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 
 	report := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/countersign/countersign/adapters/mcp/mcptest"
 	"github.com/countersign/countersign/adapters/openai/openaitest"
@@ -69,6 +70,7 @@ func uncachedBytes(r *benchRun) ([]figure, error) {
 		} else if i == 10 {
 			break
 		}
+		time.Sleep(300 * time.Millisecond) // as a person would; some bots drop a follow-up that comes at once
 		var next task
 		if i%2 == 1 {
 			next.tool = "get_" + nouns[i]
