@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// Archive is the operator's access to a store, outside any lease. The bot itself never needs it.
+// Archive is access to a store outside any lease, for operators and for upkeep.
 type Archive interface {
 	// Threads yields the threads that have a state, most recently committed first, starting just
 	// after the given one, or at the newest if that is zero. The first page costs the same however
