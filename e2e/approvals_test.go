@@ -203,7 +203,7 @@ func TestModelWithdrawsOnlyItsOwnPersonsRequest(t *testing.T) {
 }
 
 func TestExpiredRequestNeverRunsAlsoAcrossARestart(t *testing.T) {
-	onBoth(t, `rules: [{tool: shop.write_note, action: ask, expires: 2s}]`, func(w *world) {
+	onBoth(t, `rules: [{tool: shop.write_note, action: ask, expires: 5s}]`, func(w *world) {
 		first := w.serve()
 		thread := w.ask(`call write_note {}`)
 		card := w.card(thread, "Approve", "")

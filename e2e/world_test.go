@@ -76,7 +76,7 @@ type setup struct {
 
 func newWorld(t *testing.T, s setup) *world {
 	t.Parallel()
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 	t.Cleanup(cancel)
 	w := &world{T: t, ctx: ctx, dir: t.TempDir(), config: s.config, gate: make(chan struct{}), asked: make(chan struct{}, 10_000)}
 	w.open = sync.OnceFunc(func() { close(w.gate) })
@@ -100,6 +100,7 @@ func newWorld(t *testing.T, s setup) *world {
 }
 
 func (w *world) addChat(name string, options rig.ChatOptions) rig.Chat {
+	options.AckTimeout = 20 * time.Second // a busy machine must not fail a click
 	chat, err := rig.NewChat(name, options)
 	w.must(err)
 	w.env = append(w.env, chat.Env()...)

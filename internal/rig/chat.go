@@ -104,6 +104,8 @@ type ChatOptions struct {
 	// RateLimits enforces the documented limits, on a clock that runs Speed times as fast.
 	RateLimits bool
 	Speed      float64
+	// AckTimeout, if set, replaces the 3 s that a click or an event may take.
+	AckTimeout time.Duration
 	// Heartbeat, if set, is the interval of Discord's gateway.
 	Heartbeat time.Duration
 }

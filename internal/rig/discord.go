@@ -23,7 +23,7 @@ type Discord struct {
 }
 
 func newDiscord(options ChatOptions) *Discord {
-	server := discordtest.New(discordtest.Options{RateLimits: options.RateLimits, Minute: options.minute(), Heartbeat: options.Heartbeat})
+	server := discordtest.New(discordtest.Options{RateLimits: options.RateLimits, Minute: options.minute(), Heartbeat: options.Heartbeat, AckTimeout: options.AckTimeout})
 	return &Discord{Server: server, managers: server.AddRole(discordtest.GuildID, "managers", discordtest.ManageGuild), roles: map[string][]string{}}
 }
 

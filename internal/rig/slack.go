@@ -23,7 +23,7 @@ type Slack struct {
 
 func newSlack(options ChatOptions) *Slack {
 	return &Slack{
-		Server: slacktest.New(slacktest.Options{RateLimits: options.RateLimits, Minute: options.minute()}),
+		Server: slacktest.New(slacktest.Options{RateLimits: options.RateLimits, Minute: options.minute(), AckTimeout: options.AckTimeout}),
 		groups: map[string][]string{},
 	}
 }
